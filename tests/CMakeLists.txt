@@ -1,0 +1,13 @@
+find_package(GTest REQUIRED)
+
+# Each folder of tests/ that is named after a component becomes the program NAME_tests.
+foreach(name base ir onnx passes cpu native api)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  if(sources)
+    add_executable(${name}_tests ${sources})
+    target_compile_options(${name}_tests PRIVATE -O0)
+    target_include_directories(${name}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_link_libraries(${name}_tests PRIVATE tenon_api GTest::gtest_main)
+    add_test(NAME ${name} COMMAND ${name}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  endif()
+endforeach()
