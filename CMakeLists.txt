@@ -15,8 +15,8 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN;$ORIGIN/../lib")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
-# Kernels ask for more; everything else gains nothing from it and compiles slower.
-set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+# Kernels ask for more.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 option(TENON_BUILD_TESTS "Build the tests" ON)
