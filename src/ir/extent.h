@@ -23,7 +23,7 @@ using SymbolValues = std::span<const int64_t>;
 
 /// An integer expression over symbols, in a normal form: a polynomial over symbols, quotients, minima and
 /// maxima. Immutable and cheap to copy; constants do not allocate. There is no global state, because
-/// run-time modules carry their own copy of this code.
+/// run-time modules carry their own copy of this code. Coefficients saturate at the limits of int64_t.
 class Extent {
  public:
   Extent(int64_t value = 0) : constant_(value) {}
@@ -39,6 +39,8 @@ class Extent {
   int64_t divisor() const;
   /// Overflow is an error. Division by zero gives 0, so that empty tensors pass through.
   int64_t evaluate(SymbolValues values) const;
+  /// The same for equal extents.
+  uint64_t hash() const;
 
   /// True when both are provably equal; false means "different or unknown".
   friend bool operator==(const Extent& a, const Extent& b);

@@ -71,6 +71,8 @@ class Graph {
   std::vector<Requirement> requirements;
   /// Indexed by symbol id, and shared with subgraphs.
   std::shared_ptr<std::vector<Symbol>> symbols = std::make_shared<std::vector<Symbol>>();
+  /// A branch or a loop body. Its inputs are on the device, so they never become shape inputs.
+  bool is_subgraph = false;
 };
 
 /// One line per node, for tests and debugging.

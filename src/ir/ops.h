@@ -217,5 +217,11 @@ bool is_view(const Op& op);
 bool is_host_step(const Op& op);
 /// The epilogue of a MatMul, Conv or ConvTranspose, else null.
 const Epilogue* epilogue_of(const Op& op);
+Epilogue* epilogue_of(Op& op);
+/// The branches of an If or the body of a Loop.
+std::vector<Graph*> subgraphs_of(const Op& op);
+std::string_view to_string(Reduction kind);
+/// The name and the attributes, as in "reduce<sum over 1,2>".
+std::string describe(const Op& op);
 
 }  // namespace tenon::ir
