@@ -1,0 +1,173 @@
+#include "base/os.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <thread>
+#include <utility>
+
+#include "base/format.h"
+
+namespace tenon::os {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail_with_errno(std::string_view action, const std::string& path) {
+  const int code = errno;
+  Status status = Status::runtime_error;
+  if (code == ENOENT || code == ENOTDIR) status = Status::not_found;
+  if (code == EISDIR) status = Status::invalid_argument;
+  if (code == ENOMEM) status = Status::out_of_memory;
+  fail(status, "cannot {} '{}': {}", action, path, std::generic_category().message(code));
+}
+
+struct ClosedOnExit {
+  int descriptor;
+  ~ClosedOnExit() { close(descriptor); }
+};
+
+MappedFile map(int descriptor, size_t size, const std::string& path) {
+  if (size == 0) return {};
+  void* address =
+      mmap(nullptr, size, PROT_READ, MAP_PRIVATE | (descriptor < 0 ? MAP_ANONYMOUS : 0), descriptor, 0);
+  if (address == MAP_FAILED) fail_with_errno("map", path);
+  return {{static_cast<const std::byte*>(address), size},
+          std::shared_ptr<void>(address, [size](void* start) { munmap(start, size); })};
+}
+
+MappedFile read_to_end(int descriptor, const std::string& path) {
+  auto content = std::make_shared<std::string>();
+  std::array<char, 65536> block{};
+  while (const ssize_t count = read(descriptor, block.data(), block.size())) {
+    if (count < 0 && errno != EINTR) fail_with_errno("read", path);
+    if (count > 0) content->append(block.data(), count);
+  }
+  return {std::as_bytes(std::span(*content)), content};
+}
+
+/// The processors that one control group's quota pays for, or 0 if it has none.
+int quota_of(const fs::path& group) {
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? static_cast<int>((quota + period - 1) / period) : 0;
+}
+
+}  // namespace
+
+MappedFile map_file(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) fail_with_errno("open", path);
+  const ClosedOnExit closer{descriptor};
+  struct stat facts {};
+  if (fstat(descriptor, &facts) != 0) fail_with_errno("read", path);
+  if (S_ISFIFO(facts.st_mode)) return read_to_end(descriptor, path);
+  if (!S_ISREG(facts.st_mode)) {
+    fail(Status::invalid_argument, "cannot read '{}': it is a {}, not a file", path,
+         S_ISDIR(facts.st_mode) ? "folder" : "device");
+  }
+  return map(descriptor, facts.st_size, path);
+}
+
+MappedFile map_zeros(int64_t bytes) { return map(-1, bytes, "zeros"); }
+
+AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
+  struct stat existing {};
+  const bool exists = stat(path_.c_str(), &existing) == 0;
+  if (exists && !S_ISREG(existing.st_mode)) {
+    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  } else {
+    if (exists && fs::is_symlink(path_)) path_ = fs::canonical(path_);
+    static std::atomic<uint64_t> serial;
+    do {
+      temporary_path_ = fs::path(path_).replace_filename(format(".tenon-{}-{}.tmp", getpid(), ++serial));
+      descriptor_ = open(temporary_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                         exists ? existing.st_mode & ACCESSPERMS : DEFFILEMODE);
+    } while (descriptor_ < 0 && errno == EEXIST);
+  }
+  if (descriptor_ < 0) fail_with_errno("write", path_);
+}
+
+AtomicFile::~AtomicFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  if (!temporary_path_.empty()) unlink(temporary_path_.c_str());
+}
+
+void AtomicFile::write(std::span<const std::byte> bytes) {
+  size_ += std::ssize(bytes);
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) fail_with_errno("write", path_);
+    if (count > 0) bytes = bytes.subspan(count);
+  }
+}
+
+void AtomicFile::commit() {
+  if (temporary_path_.empty()) return;
+  if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0 ||
+      rename(temporary_path_.c_str(), path_.c_str()) != 0) {
+    fail_with_errno("write", path_);
+  }
+  temporary_path_.clear();
+}
+
+void write_file(const std::string& path, std::string_view content) {
+  AtomicFile file(path);
+  file.write(content);
+  file.commit();
+}
+
+void* load_symbol(const std::string& file_name, const char* symbol) {
+  Dl_info self{};
+  dladdr(reinterpret_cast<void*>(&load_symbol), &self);
+  std::error_code ignored;
+  const fs::path executable = fs::read_symlink("/proc/self/exe", ignored);
+  const fs::path beside_library = fs::path(self.dli_fname).replace_filename(file_name);
+  const fs::path beside_executable = executable.parent_path().parent_path() / "lib" / file_name;
+  for (const fs::path& path : {beside_library, beside_executable}) {
+    if (!path.has_parent_path() || !fs::exists(path, ignored)) continue;
+    void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    void* address = module != nullptr ? dlsym(module, symbol) : nullptr;
+    if (address == nullptr) fail(Status::dependency_missing, "{} does not load: {}", file_name, dlerror());
+    return address;
+  }
+  fail(Status::dependency_missing, "{} is not installed in '{}'", file_name,
+       beside_executable.parent_path().string());
+}
+
+int usable_cpu_count() {
+  cpu_set_t mask;
+  int count = sched_getaffinity(0, sizeof mask, &mask) == 0
+                  ? CPU_COUNT(&mask)
+                  : static_cast<int>(std::thread::hardware_concurrency());
+  // A quota may be set on this process's group or any above it, in either version of the hierarchy.
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const bool is_unified = line.starts_with("0::");
+    if (!is_unified && line.find(":cpu,") == std::string::npos && line.find(":cpu:") == std::string::npos)
+      continue;
+    fs::path group = is_unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
+    for (const fs::path& step : fs::path("." + line.substr(line.rfind(':') + 1))) {
+      if (const int quota = quota_of(group /= step)) count = std::min(count, quota);
+    }
+  }
+  return std::max(count, 1);
+}
+
+bool is_terminal() { return isatty(STDERR_FILENO) != 0; }
+
+}  // namespace tenon::os
