@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -43,6 +44,8 @@ class TENON_API Tensor {
   int64_t byte_size() const { return tenon::byte_size(type_, size_); }
   void* data() { return data_; }
   const void* data() const { return data_; }
+  /// What keeps the elements alive; null if they are borrowed.
+  const std::shared_ptr<const void>& owner() const { return owner_; }
   std::span<const std::byte> bytes() const {
     return {static_cast<const std::byte*>(data_), static_cast<size_t>(byte_size())};
   }
@@ -72,5 +75,7 @@ class TENON_API Tensor {
   void* data_ = nullptr;
   std::shared_ptr<const void> owner_;
 };
+
+using NamedTensors = std::map<std::string, Tensor, std::less<>>;
 
 }  // namespace tenon

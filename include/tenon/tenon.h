@@ -1,0 +1,5 @@
+#pragma once
+
+// The whole C++ API.
+#include "tenon/engine.h"
+#include "tenon/tensor_file.h"
