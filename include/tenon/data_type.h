@@ -31,6 +31,8 @@ enum class DataType {
   float8_e5m2 = 106,
   float8_e4m3fnuz = 107,
   float8_e5m2fnuz = 108,
+  int2 = 109,
+  uint2 = 110,
 };
 
 /// NumPy's name for the type, or ml_dtypes' where NumPy has none.

@@ -112,6 +112,13 @@ struct NamedWeight {
   TensorView values;  ///< Dense, of the initializer's type and shape, in host or device memory.
 };
 
+/// An activation whose dynamic range is set by refitting the weight `scale`.
+struct RangedTensor {
+  std::string name;
+  std::string scale;
+  DataType quantized_type = DataType::int8;
+};
+
 /// Thread-safe, but for refit(), during which the API makes no enqueue and reads no weight. Outlives its
 /// contexts.
 class Engine {
@@ -126,6 +133,7 @@ class Engine {
 
   /// The initializers that refit() can replace. Empty unless BuildOptions::refittable.
   virtual std::vector<std::string> weight_names() const = 0;
+  virtual std::vector<RangedTensor> ranged_tensors() const = 0;
   /// The present values of one of them, in host memory that a later refit does not change.
   virtual Tensor read_weight(const std::string& name) const = 0;
   /// Complete on return, and keeps no pointer into `weights`.

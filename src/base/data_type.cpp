@@ -29,6 +29,8 @@ constexpr TypeFacts kTypes[] = {
     {DataType::uint64, "uint64", 64, false, false},
     {DataType::int4, "int4", 4, false, true},
     {DataType::uint4, "uint4", 4, false, false},
+    {DataType::int2, "int2", 2, false, true},
+    {DataType::uint2, "uint2", 2, false, false},
     {DataType::float4_e2m1fn, "float4_e2m1fn", 4, true, true},
     {DataType::float8_e4m3fn, "float8_e4m3fn", 8, true, true},
     {DataType::float8_e4m3fnuz, "float8_e4m3fnuz", 8, true, true},
