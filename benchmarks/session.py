@@ -1,0 +1,47 @@
+"""An engine and a context in this process, through session.cpp."""
+
+import ctypes
+import weakref
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+
+def _extents(shape: Sequence[int]) -> ctypes.Array[ctypes.c_int64]:
+    return (ctypes.c_int64 * len(shape))(*shape)
+
+
+class Session:
+    def __init__(self, library: Path) -> None:
+        self._library = ctypes.CDLL(library.resolve())
+        self._library.session_create.restype = ctypes.c_void_p
+        self._handle = ctypes.c_void_p(self._library.session_create())
+        weakref.finalize(self, self._library.session_destroy, self._handle)
+        self.synchronize = self._call("synchronize")
+        self.snapshot = self._call("snapshot")
+        self.copy_weights = self._call("copy_weights")
+        self.refit = self._call("refit")
+
+    def _call(self, name: str, *arguments: object) -> Callable[[], None]:
+        """A call with its arguments converted beforehand, so that timing it times little else."""
+        function = self._library[f"session_{name}"]
+        function.restype = ctypes.c_char_p
+        converted = [self._handle, *(x.encode() if isinstance(x, str) else x for x in arguments)]
+
+        def call() -> None:
+            if message := function(*converted):
+                raise RuntimeError(message.decode(errors="replace"))
+
+        return call
+
+    def add_range(self, name: str, least: Sequence[int], opt: Sequence[int], most: Sequence[int]) -> None:
+        self._call("add_range", name, len(opt), _extents(least), _extents(opt), _extents(most))()
+
+    def build(self, model: Path, backend: str, precision: str, threads: int, refittable: bool) -> None:
+        self._call("build", str(model), backend, precision, threads, refittable)()
+
+    def bind(self, name: str, dtype: str, shape: Sequence[int], address: int, size: int) -> None:
+        memory = ctypes.c_void_p(address), ctypes.c_int64(size)
+        self._call("bind", name, dtype, len(shape), _extents(shape), *memory)()
+
+    def enqueuer(self, stream: int) -> Callable[[], None]:
+        return self._call("enqueue", ctypes.c_void_p(stream))
