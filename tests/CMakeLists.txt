@@ -11,3 +11,18 @@ foreach(name base ir onnx passes cpu native api)
     add_test(NAME ${name} COMMAND ${name}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endif()
 endforeach()
+
+# The variable caps the instruction set of Tenon's own kernels too.
+if(TARGET cpu_tests)
+  foreach(isa AVX2 SSE41)
+    add_test(NAME cpu.${isa} COMMAND cpu_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(cpu.${isa} PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=${isa})
+  endforeach()
+endif()
+
+set(TENON_PYTHON ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE FILEPATH "A Python with tests/requirements.txt")
+
+add_subdirectory(conformance)
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
+  add_subdirectory(cuda)
+endif()

@@ -1,0 +1,157 @@
+#include "check.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <protozero/pbf_reader.hpp>
+
+#include "base/format.h"
+#include "base/os.h"
+#include "tenon/tenon.h"
+
+namespace tenon::conformance {
+namespace {
+
+struct DataSet {
+  NamedTensors inputs;
+  NamedTensors outputs;
+};
+
+struct WrongAnswer : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+/// Read from the file, so that Tenon has no say in which cases count.
+bool has_only_numeric_tensors(const std::string& model_path) {
+  enum Field { kGraph = 7, kInput = 11, kOutput = 12, kType = 2, kTensorType = 1, kElementType = 1 };
+  enum Element { kString = 8, kComplex64 = 14, kComplex128 = 15 };
+  const auto descend = [](protozero::pbf_reader& reader, Field field) {
+    if (!reader.next(field)) return false;
+    reader = reader.get_message();
+    return true;
+  };
+  const os::MappedFile file = os::map_file(model_path);
+  protozero::pbf_reader graph(file.text().data(), file.text().size());
+  descend(graph, kGraph);
+  while (graph.next()) {
+    if (graph.tag() != kInput && graph.tag() != kOutput) {
+      graph.skip();
+      continue;
+    }
+    protozero::pbf_reader type = graph.get_message();
+    if (!descend(type, kType) || !descend(type, kTensorType) || !type.next(kElementType)) return false;
+    const int element = type.get_enum();
+    if (element == kString || element == kComplex64 || element == kComplex128) return false;
+  }
+  return true;
+}
+
+std::vector<DataSet> load_data_sets(const std::string& folder, const Network& network) {
+  std::vector<DataSet> sets;
+  for (;;) {
+    const std::string path = tenon::format("{}/test_data_set_{}", folder, sets.size());
+    if (!std::filesystem::exists(path)) break;
+    sets.push_back({load_tensor_folder(path, "input", network.input_names()),
+                    load_tensor_folder(path, "output", network.output_names())});
+    if (sets.back().outputs.empty()) throw std::runtime_error(path + " holds no output");
+  }
+  if (sets.empty()) throw std::runtime_error("there is no test_data_set_0");
+  return sets;
+}
+
+/// The first point seen is the optimum: unlike a mean, it is sure to suit the model.
+void widen(std::map<std::string, ShapeRange>& ranges, const std::string& name, const Dims& point) {
+  ShapeRange& range = ranges.try_emplace(name, ShapeRange{point, point, point}).first->second;
+  for (size_t i = 0; i < point.size(); ++i) {
+    range.min.at(i) = std::min(range.min.at(i), point[i]);
+    range.max.at(i) = std::max(range.max.at(i), point[i]);
+  }
+}
+
+Profile spanning_profile(const Engine& engine, const std::vector<DataSet>& sets) {
+  Profile profile;
+  for (const DataSet& set : sets) {
+    for (const auto& [name, tensor] : set.inputs) {
+      const EngineTensorBinding binding = engine.binding(name);
+      if (std::ranges::count(binding.engine_shape, -1) > 0) widen(profile.shapes, name, tensor.shape());
+      if (binding.is_shape_inference_io && tensor.type() == DataType::int64) {
+        widen(profile.values, name, Dims(tensor.values<int64_t>().begin(), tensor.values<int64_t>().end()));
+      }
+    }
+  }
+  return profile;
+}
+
+/// The engines of one case. `stage_` says how far it got when something throws.
+class Checker {
+ public:
+  Checker(const Settings& settings, const std::string& engine_path)
+      : settings_(settings), engine_path_(engine_path) {}
+
+  void check(const std::string& folder) {
+    const Network network = Network::from_onnx(folder + "/model.onnx");
+    const Engine unbounded = build(network, settings_.build);
+    has_built_ = true;
+    sets_ = load_data_sets(folder, network);
+    check_engine(unbounded, "");
+
+    BuildOptions bounded = settings_.build;
+    const Profile& profile = bounded.profiles.emplace_back(spanning_profile(unbounded, sets_));
+    if (profile.shapes.empty() && profile.values.empty()) return;
+    stage_ = "with a profile: ";
+    check_engine(build(network, bounded), stage_);
+  }
+
+  const std::string& stage() const { return stage_; }
+  bool has_built() const { return has_built_; }
+
+ private:
+  void check_engine(const Engine& engine, std::string label) {
+    run_all(engine, label);
+    stage_ = label += "saved and loaded: ";
+    engine.save(engine_path_);
+    run_all(Engine::load(engine_path_), label);
+  }
+
+  /// Ends on the first data set again, which then meets whatever the others left behind.
+  void run_all(const Engine& engine, const std::string& label) {
+    Context context = engine.create_context();
+    for (size_t turn = 0; turn <= sets_.size(); ++turn) {
+      const size_t index = turn % sets_.size();
+      stage_ = tenon::format("{}data set {}{}: ", label, index, turn == index ? "" : " again");
+      const NamedTensors outputs = context.run(sets_[index].inputs);
+      for (const auto& [name, expected] : sets_[index].outputs) {
+        const std::string fault = difference(outputs.at(name), expected, settings_);
+        if (!fault.empty()) throw WrongAnswer(tenon::format("'{}' {}", name, fault));
+      }
+    }
+  }
+
+  const Settings& settings_;
+  const std::string& engine_path_;
+  std::vector<DataSet> sets_;
+  std::string stage_;
+  bool has_built_ = false;
+};
+
+}  // namespace
+
+Verdict check(const std::string& folder, const Settings& settings, const std::string& engine_path) {
+  Checker checker(settings, engine_path);
+  const auto verdict = [&](Outcome outcome, const std::exception& cause) {
+    return Verdict{outcome, checker.stage() + cause.what()};
+  };
+  try {
+    if (!has_only_numeric_tensors(folder + "/model.onnx")) return {Outcome::skipped, {}};
+    checker.check(folder);
+    return {};
+  } catch (const WrongAnswer& wrong) {
+    return verdict(Outcome::wrong, wrong);
+  } catch (const Error& error) {
+    const bool is_refusal = error.status() == Status::not_supported && !checker.has_built();
+    return verdict(is_refusal ? Outcome::refused : Outcome::error, error);
+  } catch (const std::exception& error) {
+    return verdict(Outcome::error, error);
+  }
+}
+
+}  // namespace tenon::conformance
