@@ -27,6 +27,11 @@ class Builder {
   /// Appends a node as given, with no check or folding.
   Node* append(Op op, Values inputs, std::vector<std::pair<DataType, Shape>> outputs);
 
+  /// Appends a node with one output and no check, or folds it.
+  Value* emit(Op op, Values inputs, DataType type, Shape shape);
+  /// Records no more requirements: for rewrites of a graph that already has them.
+  void trust_shapes();
+
   /// Adds a port to the graph.
   Value* input(std::string name, DataType type, Shape shape);
   void output(std::string name, Value* value);
@@ -54,6 +59,7 @@ class Builder {
   Shape broadcast_shape(const Shape& a, const Shape& b);
   /// `count` elements along one axis. The caller keeps them inside the input.
   Value* slice(Value* x, int axis, const Extent& start, const Extent& count, const Extent& step = 1);
+  Value* slice(Value* x, Slice op, Shape shape);
   Value* concat(Values parts, int axis);
 
   /// One scalar operation, with NumPy's broadcasting.
@@ -79,7 +85,16 @@ class Builder {
   Value* attention(Value* query, Value* key, Value* value, Value* mask, Attention op);
 
  private:
+  struct State;
+
+  /// `x` under extents that a requirement makes equal to its own.
+  Value* relabel(Value* x, const Shape& shape);
+  Extent broadcast_extent(const Extent& a, const Extent& b, Extent& condition);
+  /// `data` and `indices` checked against each other, with the indices broadcast to `shape`.
+  Values indexing(Value* data, Values indices, const Axes& sources, const Shape& shape);
+
   Graph& graph_;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace tenon::ir
