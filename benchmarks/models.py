@@ -85,7 +85,7 @@ class Model:
 
     def sample(self, batch: int, length: int) -> Tensors:
         torch.manual_seed(1)
-        return self.inputs(batch, length)
+        return {name: _vary_rows(x) for name, x in self.inputs(batch, length).items()}
 
     def stock(self) -> nn.Module:
         """The library's module, with the same weights in every process."""
@@ -102,6 +102,11 @@ class Model:
         if self.pooled:
             return MeanPooled(self.rewrite(stock.encoder.model)).eval()
         return self.rewrite(stock.model).eval()
+
+
+def _vary_rows(x: Tensor) -> Tensor:
+    """Pooling makes all noise look alike, which would hide rows mixed up; an offset per channel does not."""
+    return x + torch.randn(x.shape[:2] + (1,) * (x.dim() - 2)) if x.is_floating_point() else x
 
 
 def _imitate_training(module: nn.Module, sample: Tensors) -> None:
