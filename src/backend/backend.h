@@ -57,6 +57,8 @@ class Callbacks {
   /// `read` waits, and gives a dense host copy.
   virtual void on_tensor(const std::string& name, DataType type, const Dims& shape,
                          const std::function<Tensor()>& read) = 0;
+  /// Asked once per iteration of a loop. It throws to end the enqueue.
+  virtual void check_cancelled() {}
 
  protected:
   ~Callbacks() = default;

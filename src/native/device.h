@@ -70,6 +70,9 @@ class Device {
   /// Also the only way to run launches: a single one is a sequence with `is_reused` false.
   virtual std::unique_ptr<Sequence> create_sequence(bool is_reused) = 0;
 
+  /// What `work` launches uses at most this many host threads; 0 is no limit.
+  virtual void with_thread_limit(int /*threads*/, const std::function<void()>& work) { work(); }
+
   /// Aligned to 256 bytes. Failure is `out_of_memory`, and recoverable.
   virtual Memory allocate(int64_t bytes) = 0;
   /// Host memory that kernels can write and copies need not stage.

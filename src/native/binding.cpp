@@ -1,0 +1,133 @@
+#include "native/binding.h"
+
+#include <algorithm>
+
+#include "native/shapes.h"
+
+namespace tenon::native {
+namespace {
+
+/// The buffers that the prelude makes: small, and with no writer that reads anything else but weights.
+std::vector<bool> invariant_buffers(const Plan& plan, const Segment& segment, ir::SymbolValues symbols) {
+  constexpr int64_t kLargestRetained = 4 << 20;
+  std::vector<bool> is_invariant(plan.buffers.size());
+  if (plan.has_host_steps()) return is_invariant;
+  std::vector<const Step*> steps;
+  for (const int index : segment.steps) {
+    if (plan.steps[index].phase != Phase::bind) continue;
+    steps.push_back(&plan.steps[index]);
+    for (const View& view : plan.steps[index].outputs) {
+      is_invariant[view.buffer] = plan.buffers[view.buffer].bytes.evaluate(symbols) <= kLargestRetained;
+    }
+  }
+  const auto is_fixed = [&](const View& view) {
+    return is_invariant[view.buffer] || plan.buffers[view.buffer].phase == Phase::load;
+  };
+  for (bool has_changed = true; has_changed;) {
+    has_changed = false;
+    for (const Step* step : steps) {
+      if (std::ranges::all_of(step->inputs, is_fixed) && std::ranges::all_of(step->outputs, is_fixed))
+        continue;
+      for (const View& view : step->outputs) {
+        has_changed |= is_invariant[view.buffer];
+        is_invariant[view.buffer] = false;
+      }
+    }
+  }
+  return is_invariant;
+}
+
+}  // namespace
+
+Binding::Binding(const CompiledPlan& compiled, const Segment& segment, ir::SymbolValues symbols)
+    : device_(compiled.device) {
+  const Plan& plan = compiled.plan;
+  check_requirements(segment.requirements, symbols);
+  const std::vector<bool> is_invariant = invariant_buffers(plan, segment, symbols);
+  const auto is_input = [&](const View& view) { return plan.buffers[view.buffer].input_port >= 0; };
+  size_t call_count = 0;
+  for (const bool is_prelude : {true, false}) {
+    for (size_t position = 0; position < segment.steps.size(); ++position) {
+      const Step& step = plan.steps[segment.steps[position]];
+      if (is_invariant[step.outputs.front().buffer] != is_prelude) continue;
+      BoundStep bound = bind_step(plan, compiled.kernels, segment.steps[position], symbols);
+      compiled.weights.substitute_packed(bound);
+      const bool has_call = bound.launch != nullptr;
+      entries_.push_back({position, std::move(bound), call_count});
+      call_count += has_call ? 1 : 0;
+      if (is_prelude) prelude_count_ = call_count;
+      if (is_prelude || std::ranges::any_of(step.inputs, is_input)) input_reader_count_ = call_count;
+    }
+  }
+  calls_.resize(call_count);
+  plan_buffers(plan, is_invariant, symbols);
+}
+
+void Binding::plan_buffers(const Plan& plan, const std::vector<bool>& is_invariant,
+                           ir::SymbolValues symbols) {
+  struct Span {
+    int first = -1;
+    int last = -1;
+    bool is_retained = false;
+  };
+  std::map<int, Span> spans;
+  std::vector<Interval> intervals;
+  for (int time = 0; time < std::ssize(entries_); ++time) {
+    const BoundStep& bound = entries_[time].step;
+    const Step& step = plan.steps[bound.index];
+    intervals.push_back({bound.launch ? bound.launch->scratch_bytes() : 0, time, time});
+    for (const std::vector<View>* views : {&step.inputs, &step.outputs}) {
+      for (const View& view : *views) {
+        if (plan.buffers[view.buffer].phase == Phase::load) continue;
+        Span& span = spans.try_emplace(view.buffer, Span{time}).first->second;
+        span.last = time;
+        span.is_retained |= is_invariant[view.buffer] && !is_invariant[step.outputs.front().buffer];
+      }
+    }
+  }
+  for (const auto& [buffer, span] : spans) {
+    const Storage& storage = plan.buffers[buffer];
+    if (!storage.is_in_arena()) {
+      outer_buffers_.emplace_back(buffer, nullptr);
+    } else if (span.is_retained) {
+      retained_buffers_.push_back({buffer, retained_bytes_});
+      retained_bytes_ += aligned_size(storage.bytes.evaluate(symbols));
+    } else {
+      arena_buffers_.push_back(buffer);
+      intervals.push_back({storage.bytes.evaluate(symbols), span.first, span.last});
+    }
+  }
+  arena_ = plan_memory(intervals);
+}
+
+void Binding::point_at(std::span<void*> addresses, void* arena, const Faults& faults, bool is_forced) {
+  bool has_changed = is_forced || version_ == 0 || arena != arena_address_;
+  for (auto& [buffer, address] : outer_buffers_) {
+    has_changed |= address != addresses[buffer];
+    address = addresses[buffer];
+  }
+  if (!has_changed) return;
+
+  ++version_;
+  arena_address_ = arena;
+  for (size_t i = 0; i < arena_buffers_.size(); ++i) {
+    addresses[arena_buffers_[i]] = advanced(arena, arena_.offsets[entries_.size() + i]);
+  }
+  for (const Place& place : retained_buffers_)
+    addresses[place.buffer] = advanced(retained.get(), place.bytes);
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    const Entry& entry = entries_[i];
+    if (entry.step.launch)
+      entry.step.fill(calls_[entry.call], addresses, advanced(arena, arena_.offsets[i]), faults);
+  }
+}
+
+void Binding::launch(size_t begin, size_t end, bool is_reused, Stream stream) {
+  if (begin == end) return;
+  Run& run = runs_[{begin, end}];
+  if (!run.sequence) run.sequence = device_.create_sequence(is_reused);
+  run.sequence->run(std::span(calls_).subspan(begin, end - begin), run.version != version_, stream);
+  run.version = version_;
+}
+
+}  // namespace tenon::native

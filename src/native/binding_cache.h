@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "native/binding.h"
+
+namespace tenon::native {
+
+/// A context's bindings. The least recently used go first, and captured ones never.
+class BindingCache {
+ public:
+  explicit BindingCache(const CompiledPlan& compiled);
+
+  /// The result lives until the next call.
+  Binding& get(int segment, ir::SymbolValues symbols);
+  /// Binds the segments of the main graph whose extents follow from the inputs', and gives what they need.
+  int64_t arena_bytes(ir::SymbolValues symbols);
+  /// Drops all but `spared` and the captured ones.
+  void clear(const Binding* spared = nullptr);
+  /// Makes every prelude run again.
+  void forget_preludes();
+
+ private:
+  struct Entry {
+    Binding binding;
+    uint64_t last_use = 0;
+  };
+  /// By the values of the segment's symbols, and then its index.
+  using Entries = std::map<std::vector<int64_t>, Entry>;
+
+  void make_room();
+  void erase(Entries::iterator entry);
+
+  const CompiledPlan& compiled_;
+  Entries entries_;
+  std::vector<Entries::value_type*> latest_;  ///< Per segment.
+  std::vector<int64_t> key_;
+  uint64_t clock_ = 0;
+};
+
+}  // namespace tenon::native

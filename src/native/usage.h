@@ -1,0 +1,51 @@
+#pragma once
+
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "native/contract.h"
+#include "native/plan.h"
+
+namespace tenon::native {
+
+struct Use {
+  const ir::Node* node = nullptr;
+  size_t input = 0;
+};
+
+/// The extents in an operation's attributes.
+ir::Shape extents_in(const ir::Op& op);
+
+/// Who reads each value of a graph and its subgraphs, how often it changes, and what layout suits it.
+class Usage {
+ public:
+  Usage(const ir::Graph& graph, bool packs_weights);
+
+  std::span<const Use> uses(const ir::Value* value) const;
+  Phase phase(const ir::Value* value) const { return phases_.at(value); }
+  Need need(const Use& use) const;
+
+  /// The copies that the value's readers cost if it has this layout.
+  int copy_count(const ir::Value* value, const Layout& layout) const;
+  /// The dense layout that meets `need` and costs the fewest copies. A tie goes to the `natural` order.
+  Layout best_layout(const ir::Value* value, const Need& need, const ir::Axes& natural) const;
+
+ private:
+  void add(const ir::Graph& graph);
+  void add_subgraph(const ir::Graph& subgraph, const ir::Node& node, size_t captured_count);
+  Phase phase_of(const ir::Node& node) const;
+  std::vector<ir::Axes> wanted_orders(const ir::Value* value) const;
+
+  bool packs_weights_;
+  std::unordered_map<const ir::Value*, std::vector<Use>> uses_;
+  std::unordered_map<const ir::Value*, Phase> phases_;
+};
+
+/// Whether the caller sees it as the IR does: with no packed type or vectorized format.
+bool is_plain(const ir::Port& port);
+
+/// Finds the pairs and adds a capacity symbol to the graph for each.
+std::vector<CachePair> find_caches(ir::Graph& graph, const Usage& usage);
+
+}  // namespace tenon::native
