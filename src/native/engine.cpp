@@ -8,10 +8,26 @@ namespace tenon::native {
 namespace {
 
 Kernels compile(Device& device, const Plan& plan, const BuildOptions& options, KernelCache& cache) {
-  const CompileOptions compile_options{.allows_tf32 = options.precision != Precision::fp32,
-                                       .tuning_points = tuning_points(plan, options.profiles),
-                                       .progress = options.progress};
-  return device.compile(kernel_specs(plan), compile_options, cache);
+  CompileOptions compile_options{.tuning_points = tuning_points(plan, options.profiles),
+                                 .progress = options.progress};
+  const std::vector<KernelSpec> specs = kernel_specs(plan);
+  Kernels kernels(specs.size());
+  // One call, unless some nodes may use TF32 and others are pinned.
+  for (const bool allows_tf32 : {false, true}) {
+    std::vector<KernelSpec> chosen;
+    std::vector<size_t> places;
+    for (size_t i = 0; i < specs.size(); ++i) {
+      if (allows_tf32 != (options.precision == Precision::tf32 && !plan.steps[i].node->is_pinned_fp32))
+        continue;
+      chosen.push_back(specs[i]);
+      places.push_back(i);
+    }
+    if (chosen.empty()) continue;
+    compile_options.allows_tf32 = allows_tf32;
+    Kernels compiled = device.compile(chosen, compile_options, cache);
+    for (size_t i = 0; i < places.size(); ++i) kernels[places[i]] = std::move(compiled[i]);
+  }
+  return kernels;
 }
 
 backend::IoTensor io_tensor(const ir::Port& port, IoMode mode, const BuildOptions& options) {
