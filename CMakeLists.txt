@@ -20,6 +20,11 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 option(TENON_BUILD_TESTS "Build the tests" ON)
+set(TENON_SANITIZE "" CACHE STRING "Sanitizers to build with, as in address,undefined")
+if(TENON_SANITIZE)
+  add_compile_options(-fsanitize=${TENON_SANITIZE} -fno-sanitize-recover=all -g1 -UNDEBUG)
+  add_link_options(-fsanitize=${TENON_SANITIZE})
+endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Components.cmake)

@@ -127,14 +127,14 @@ def _imitate_training(module: nn.Module, sample: Tensors) -> None:
 
 
 def _bert(inputs: Inputs = sentences, pooled: bool = False, **sizes: Any) -> Model:
-    def make() -> nn.Module:
+    def make() -> Any:
         return hf.BertModel(hf.BertConfig(**sizes), add_pooling_layer=False)
 
     return Model(make, inputs, ("last_hidden_state",), plain.Bert, pooled)
 
 
 def _whisper_encoder(width: int, layers: int) -> Model:
-    def make() -> nn.Module:
+    def make() -> Any:
         sizes: dict[str, Any] = {"encoder_attention_heads": width // 64, "encoder_ffn_dim": 4 * width}
         config = hf.WhisperConfig(d_model=width, encoder_layers=layers, decoder_layers=0, **sizes)
         return hf.WhisperModel(config).encoder
@@ -142,7 +142,7 @@ def _whisper_encoder(width: int, layers: int) -> Model:
     return Model(make, dense("input_features", 80, 3000), ("last_hidden_state",))
 
 
-def _detr() -> nn.Module:
+def _detr() -> Any:
     backbone = hf.ResNetConfig(out_features=["stage4"])
     return hf.DetrForObjectDetection(hf.DetrConfig(backbone_config=backbone, num_labels=91))
 

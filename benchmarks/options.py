@@ -84,14 +84,13 @@ def parse() -> Options:
     add("--json", type=Path, default=BUILD / "benchmark.json", help="rewritten after every row")
     given = vars(parser.parse_args())
 
-    backend = given["backend"] or ("cuda" if torch.cuda.is_available() else "cpu")
+    backend = given["backend"] = given["backend"] or ("cuda" if torch.cuda.is_available() else "cpu")
     defaults = {
         "cuda": {"precisions": ["fp16"], "batches": [1, 32], "peers": ["compile"], "seconds": 0.5},
         "cpu": {"precisions": ["fp32"], "batches": [1, 8], "peers": PEERS[3:], "seconds": 3.0},
     }[backend]
-    options = Options(
-        **given | {"backend": backend} | {k: v for k, v in defaults.items() if given[k] is None}
-    )
+    given |= {name: value for name, value in defaults.items() if given[name] is None}
+    options = Options(**given)
     if set(options.peers) & set(PEERS[3:]) and (backend, options.precisions) != ("cpu", ["fp32"]):
         parser.error("onnxruntime and openvino are peers on the CPU in fp32 only")
     if not options.library.exists():

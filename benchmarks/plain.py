@@ -16,12 +16,11 @@ class SelfAttention(nn.Module):
         self.weight = nn.Parameter(torch.cat([query.weight, key.weight, value.weight]))
         self.bias = nn.Parameter(torch.cat([query.bias, key.bias, value.bias]))
 
-    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
-        merged = functional.linear(x, self.weight, self.bias).unflatten(-1, (3, self.heads, -1))
+    def forward(self, x: Tensor, mask: Tensor | None) -> Any:
+        merged = functional.linear(x, self.weight, self.bias).view(*x.shape[:2], 3, self.heads, -1)
         query, key, value = merged.permute(2, 0, 3, 1, 4)
         attended = functional.scaled_dot_product_attention(query, key, value, mask)
-        result: Tensor = self.out(attended.transpose(1, 2).flatten(2))
-        return result
+        return self.out(attended.transpose(1, 2).flatten(2))
 
 
 class BertLayer(nn.Module):
@@ -32,10 +31,9 @@ class BertLayer(nn.Module):
         self.feed_forward = nn.Sequential(layer.intermediate.dense, nn.GELU(), layer.output.dense)
         self.first_norm, self.second_norm = output.LayerNorm, layer.output.LayerNorm
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor) -> Any:
         x = self.first_norm(x + self.attention(x, mask))
-        x = self.second_norm(x + self.feed_forward(x))
-        return x
+        return self.second_norm(x + self.feed_forward(x))
 
 
 class Bert(nn.Module):
@@ -66,10 +64,9 @@ class VitLayer(nn.Module):
         self.norm = layer.layernorm_before
         self.feed_forward = nn.Sequential(layer.layernorm_after, layer.mlp.fc1, nn.GELU(), layer.mlp.fc2)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Any:
         x = x + self.attention(self.norm(x), None)
-        x = x + self.feed_forward(x)
-        return x
+        return x + self.feed_forward(x)
 
 
 class Vit(nn.Module):

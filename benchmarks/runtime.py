@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.autograd import DeviceType
 
 ROUNDS = 5
 
@@ -76,6 +75,6 @@ def kernels(runtime: Runtime, runs: int = 10) -> list[Kernel]:
     found = [
         Kernel(event.key, event.count / runs, event.self_device_time_total / runs)
         for event in profiler.key_averages()
-        if event.device_type == DeviceType.CUDA
+        if event.device_type.name == "CUDA"
     ]
     return sorted(found, key=lambda kernel: -kernel.total_us)

@@ -12,7 +12,7 @@ def _extents(shape: Sequence[int]) -> ctypes.Array[ctypes.c_int64]:
 
 class Session:
     def __init__(self, library: Path) -> None:
-        self._library = ctypes.CDLL(library.resolve())
+        self._library = ctypes.CDLL(str(library.resolve()))
         self._library.session_create.restype = ctypes.c_void_p
         self._handle = ctypes.c_void_p(self._library.session_create())
         weakref.finalize(self, self._library.session_destroy, self._handle)

@@ -20,9 +20,10 @@ if(TARGET cpu_tests)
   endforeach()
 endif()
 
-set(TENON_PYTHON ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE FILEPATH "A Python with tests/requirements.txt")
+set(TENON_PYTHON ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE FILEPATH "A Python with requirements.txt")
 
 add_subdirectory(conformance)
+add_subdirectory(package)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
   add_subdirectory(cuda)
 endif()

@@ -1,0 +1,65 @@
+"""An installation works from wherever it is moved, and shares a process with what a system already has."""
+
+import re
+from pathlib import Path
+
+import pytest
+from programs import BUILD, output_of
+
+MODEL = Path("tests/data/models/resnet-torchscript-13/model.onnx")
+
+RUN_THROUGH_CTYPES = """
+import ctypes, sys
+ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
+ctypes.CDLL(sys.argv[1])
+library = ctypes.CDLL(sys.argv[2])
+library.session_create.restype = ctypes.c_void_p
+library.session_build.restype = ctypes.c_char_p
+session = ctypes.c_void_p(library.session_create())
+for model in sys.argv[3:]:
+    print(library.session_build(session, model.encode(), b"cpu", b"fp32", 2, 0))
+library.session_destroy(session)
+"""
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    folder = tmp_path_factory.mktemp("install")
+    output_of("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved elsewhere")
+
+
+def test_libraries_come_from_the_prefix(prefix: Path) -> None:
+    found = re.findall(r"libtenon\S* => (.*) \(", output_of("ldd", prefix / "bin/tenon"))
+    assert len(found) == 4
+    assert all(Path(path).resolve().parent == prefix / "lib" for path in found)
+    assert "cpu" in output_of(prefix / "bin/tenon", "doctor")
+
+
+def test_core_needs_no_nvidia_library(prefix: Path) -> None:
+    assert not re.search(r"lib(cu|nv)", output_of("ldd", prefix / "lib/libtenon.so"))
+
+
+def test_outside_project_finds_the_package(prefix: Path, tmp_path: Path) -> None:
+    source = Path(__file__).parent / "consumer"
+    output_of("cmake", "-G", "Ninja", "-S", source, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    output_of("cmake", "--build", tmp_path)
+    assert ": float32[1," in output_of(tmp_path / "run_model", MODEL, tmp_path / "model.tenon")
+
+
+def test_system_python_builds_an_engine_and_gets_errors(prefix: Path) -> None:
+    libraries = prefix / "lib/libtenon.so", BUILD / "lib/libtenon_benchmark.so"
+    output = output_of("/usr/bin/python3", "-c", RUN_THROUGH_CTYPES, *libraries, MODEL, "absent.onnx")
+    built, refused = output.splitlines()
+    assert built == "None"
+    assert "absent.onnx" in refused
+
+
+def test_only_the_public_api_is_exported(prefix: Path) -> None:
+    listing = output_of("nm", "--dynamic", "--defined-only", "--demangle", "-j", prefix / "lib/libtenon.so")
+    public = re.compile(r"tenon::(?!\w+::\w+::|(api|backend|cpu|detail|ir|native|onnx|os|passes)::)")
+    names = [
+        line.split("(")[0].split("<")[0].replace("operator ", "").split()[-1] for line in listing.splitlines()
+    ]
+    assert "tenon::build" in names
+    assert [name for name in names if not public.match(name)] == []
