@@ -37,7 +37,7 @@ struct QuantizedActivation {
 struct ImportedModel {
   ir::Graph graph;
   /// With `is_refittable`, the main graph's initializers that are not structure, in the model's order.
-  /// Structure is what decides a shape, an axis or a branch, and one-element tensors but for Q/DQ scales.
+  /// Structure is what decides a shape, an axis or a branch, and scalars other than Q/DQ scales.
   std::vector<std::string> refittable_weights;
   std::vector<QuantizedActivation> quantized_activations;
 };
