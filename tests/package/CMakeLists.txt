@@ -1,4 +1,4 @@
-foreach(name install pretrained examples)
+foreach(name install pretrained examples conformance_runner)
   add_test(NAME package.${name}
     COMMAND ${TENON_PYTHON} -m pytest --quiet -p no:cacheprovider tests/package/test_${name}.py
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
