@@ -22,25 +22,25 @@ Context::Context(const CompiledPlan& compiled, std::span<const std::optional<int
     is_allocated_late_.push_back(std::ranges::any_of(
         port.shape, [&](const ir::Extent& extent) { return follows_data(plan_, extent); }));
   }
-  resolution_.output_shapes.resize(is_allocated_late_.size());
 }
 
 const backend::Resolution& Context::set_shapes(int profile, std::span<const backend::InputShape> inputs) {
-  for (size_t i = 0; i < inputs.size(); ++i) adopt_input(plan_, i, inputs[i], symbols_);
-  const int64_t bytes = bindings_.arena_bytes(symbols_);
+  // A refusal leaves the earlier shapes in force.
+  Symbols symbols = symbols_;
+  for (size_t i = 0; i < inputs.size(); ++i) adopt_input(plan_, i, inputs[i], symbols);
   // A shape that packs worse than the profile's largest gets temporary memory instead.
-  resolution_.memory_bytes = std::min(bytes, profile_bytes_[profile].value_or(bytes));
-
+  const int64_t bytes = bindings_.arena_bytes(symbols);
+  backend::Resolution resolution{.memory_bytes = std::min(bytes, profile_bytes_[profile].value_or(bytes))};
   for (int output = 0; output < std::ssize(is_allocated_late_); ++output) {
-    Dims& dims = resolution_.output_shapes[output];
-    dims.clear();
+    Dims& dims = resolution.output_shapes.emplace_back();
     for (const ir::Extent& extent : plan_.graph->outputs[output].shape) {
       dims.push_back(is_allocated_late_[output] && follows_data(plan_, extent) ? -1
-                                                                               : extent.evaluate(symbols_));
+                                                                               : extent.evaluate(symbols));
     }
     check_capacity(output, dims);
   }
-  return resolution_;
+  symbols_ = std::move(symbols);
+  return resolution_ = std::move(resolution);
 }
 
 void Context::enqueue(const backend::Run& run) {

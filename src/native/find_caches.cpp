@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/format.h"
 #include "native/usage.h"
 
@@ -22,14 +24,30 @@ bool is_untouched(const ir::Graph& graph, const ir::Value* value, const Usage& u
   return usage.uses(value).empty() && !as_output(graph, value, 0);
 }
 
-/// The output that is `past` with more appended. A branch may instead write all of that output anew, if
-/// nothing reads the past then.
-std::optional<Growth> growth_of(const ir::Graph& graph, const ir::Value* past, const Usage& usage) {
+/// The output that a concatenation makes of `past` and more.
+std::optional<Growth> appended(const ir::Graph& graph, const ir::Value* past, const Usage& usage) {
   for (const Use& use : usage.uses(past)) {
-    const auto* concat = use.node->as<ir::Concat>();
-    if (!concat || use.input != 0 || past->shape[concat->axis].constant()) continue;
-    if (const auto growth = as_output(graph, use.node->output(), concat->axis)) return growth;
+    std::optional<Growth> growth;
+    if (const auto* concat = use.node->as<ir::Concat>()) {
+      if (use.input != 0 || past->shape[concat->axis].constant()) continue;
+      growth = as_output(graph, use.node->output(), concat->axis);
+    } else if (use.node->as<ir::Reshape>() && use.node->output()->rank() == past->rank()) {
+      // Exporters often give the past a batch extent of its own, which a reshape then renames.
+      growth = appended(graph, use.node->output(), usage);
+      const auto inner = [&](const ir::Value* value) {
+        return std::span(value->shape).subspan(growth->axis);
+      };
+      if (growth && !std::ranges::equal(inner(past), inner(use.node->output()))) continue;
+    }
+    if (growth) return growth;
   }
+  return std::nullopt;
+}
+
+/// As appended(), also inside an If. One branch may instead write all of that output anew, if nothing reads
+/// the past then.
+std::optional<Growth> growth_of(const ir::Graph& graph, const ir::Value* past, const Usage& usage) {
+  if (const std::optional<Growth> growth = appended(graph, past, usage)) return growth;
   if (usage.uses(past).size() != 1 || as_output(graph, past, 0)) return std::nullopt;
   const Use& use = usage.uses(past).front();
   const auto* choice = use.node->as<ir::If>();
