@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ir/ops.h"
+
+namespace tenon::cpu {
+
+/// What combines two partial results. A mean is a sum until it is divided.
+ir::ScalarOp combiner_of(ir::Reduction kind);
+/// Writes `count` results of reducing nothing, in a register type.
+void fill_identity(void* to, int64_t count, ir::Reduction kind, DataType type);
+
+}  // namespace tenon::cpu

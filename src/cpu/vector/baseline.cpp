@@ -1,0 +1,3 @@
+#include "cpu/vector/table.h"
+
+const tenon::cpu::VectorKernels tenon::cpu::kBaselineKernels = make_table("sse2");

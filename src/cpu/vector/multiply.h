@@ -1,0 +1,145 @@
+#pragma once
+
+#include "cpu/vector/kernels.h"
+#include "cpu/vector/lanes.h"
+
+namespace tenon::cpu {
+namespace {
+
+/// With a whole panel, the sums of this many rows fill three quarters of the registers.
+constexpr int kStripRows = 6;
+
+/// What one strip fetches of Block::upcoming: an address that moves on at every step of the sum.
+struct Lookahead {
+  const char* address;
+  int64_t step;
+};
+
+/// Rows `first` to `first + Rows` of a block, summed in registers.
+template <bool IsDepthwise, int Rows, int Vectors>
+void multiply_strip(const Block& block, int64_t first, Lookahead ahead) {
+  const int last_lanes = static_cast<int>(block.columns) - (Vectors - 1) * kLanes;
+  const auto load_part = [&](const void* row, int64_t offset, int vector) __attribute__((always_inline)) {
+    const float* from = static_cast<const float*>(row) + offset + vector * kLanes;
+    return vector + 1 < Vectors ? load(from) : load(from, last_lanes);
+  };
+
+  Floats sums[Rows][Vectors];
+  const float* left[Rows];
+  TENON_UNROLL for (int row = 0; row < Rows; ++row) {
+    left[row] = static_cast<const float*>(block.left) + block.left_rows[first + row];
+    TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
+      sums[row][v] = block.bias != nullptr ? load_part(block.bias, 0, v) : Floats{};
+    }
+  }
+  if constexpr (!IsDepthwise) {
+    const auto* needed_last = static_cast<const float*>(block.addend != nullptr ? block.addend : block.out);
+    TENON_UNROLL for (int row = 0; row < Rows; ++row) {
+      for (int at = 0; at < Vectors * kLanes; at += 16) {
+        __builtin_prefetch(needed_last + block.out_rows[first + row] + at);
+      }
+    }
+  }
+
+  const int64_t left_step = block.left_step;
+  for (const Segment* segment = block.segments; segment != block.segments + block.segment_count; ++segment) {
+    const float* right = static_cast<const float*>(block.panel) + segment->depth * Vectors * kLanes;
+    const float* const end = right + (IsDepthwise ? 1 : segment->length) * Vectors * kLanes;
+    int64_t offset = segment->left;
+    do {
+      Floats factors[Vectors];
+      TENON_UNROLL for (int v = 0; v < Vectors; ++v) factors[v] = load(right + v * kLanes);
+      if constexpr (!IsDepthwise) __builtin_prefetch(ahead.address, 0, 2);
+      TENON_UNROLL for (int row = 0; row < Rows; ++row) {
+        TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
+          sums[row][v] +=
+              factors[v] * (IsDepthwise ? load_part(left[row], offset, v) : splat(left[row][offset]));
+        }
+      }
+      ahead.address += ahead.step;
+      offset += left_step;
+      right += Vectors * kLanes;
+    } while (right != end);
+  }
+
+  const void* const addend = block.addend;
+  const Floats floor = splat(block.applies_relu ? 0 : -__builtin_inff());
+  auto* const out = static_cast<float*>(block.out);
+  const int64_t* const out_rows = block.out_rows + first;
+  TENON_UNROLL for (int row = 0; row < Rows; ++row) {
+    const int64_t offset = out_rows[row];
+    if (addend != nullptr) {
+      TENON_UNROLL for (int v = 0; v < Vectors; ++v) sums[row][v] += load_part(addend, offset, v);
+    }
+    TENON_UNROLL for (int v = 0; v + 1 < Vectors; ++v) {
+      store(out + offset + v * kLanes, larger(floor, sums[row][v]));
+    }
+    store(out + offset + (Vectors - 1) * kLanes, larger(floor, sums[row][Vectors - 1]), last_lanes);
+  }
+}
+
+template <bool IsDepthwise, int... Index>
+void multiply_strips(const Block& block, std::integer_sequence<int, Index...> /*shapes*/) {
+  using Strip = void (*)(const Block&, int64_t, Lookahead);
+  static constexpr Strip kStrips[] = {
+      multiply_strip<IsDepthwise, Index % kStripRows + 1, Index / kStripRows + 1>...};
+  const Strip* const by_rows = kStrips + (block.columns - 1) / kLanes * kStripRows;
+
+  Lookahead ahead{static_cast<const char*>(block.panel), 0};
+  int64_t depth = 0;
+  if (block.upcoming_bytes > 0) {
+    for (int64_t i = 0; i < block.segment_count; ++i) depth += block.segments[i].length;
+    const int64_t steps = depth * ((block.rows + kStripRows - 1) / kStripRows) + 1;
+    ahead = {block.upcoming, scalar::min<int64_t>((block.upcoming_bytes + steps - 1) / steps, 64)};
+  }
+  for (int64_t first = 0; first < block.rows;) {
+    // A very short strip leaves the multipliers idle, so the last two share their rows evenly.
+    const int64_t rest = block.rows - first;
+    const int64_t rows = rest >= 2 * kStripRows ? kStripRows : (rest > kStripRows ? (rest + 1) / 2 : rest);
+    by_rows[rows - 1](block, first, ahead);
+    first += rows;
+    ahead.address += ahead.step * depth;
+  }
+}
+
+template <bool IsDepthwise>
+void multiply_floats(const Block& block) {
+  multiply_strips<IsDepthwise>(block, std::make_integer_sequence<int, kStripRows * kPanelVectors>());
+}
+
+/// For the types that are too rare to tune. Integers are unsigned, so that their sums wrap.
+template <class T>
+void multiply_plainly(const Block& block) {
+  const int64_t width = (block.columns + kLanes - 1) / kLanes * kLanes;
+  const auto term = [](const void* array, int64_t index) {
+    return array != nullptr ? static_cast<const T*>(array)[index] : T{};
+  };
+  for (int64_t row = 0; row < block.rows; ++row) {
+    T sums[kPanelVectors * kLanes] = {};
+    for (const Segment* segment = block.segments; segment != block.segments + block.segment_count;
+         ++segment) {
+      const T* left = static_cast<const T*>(block.left) + block.left_rows[row] + segment->left;
+      const T* right = static_cast<const T*>(block.panel) + segment->depth * width;
+      for (int64_t k = 0; k < segment->length; ++k, right += width) {
+        const T factor = left[k * block.left_step];
+        for (int64_t column = 0; column < width; ++column) sums[column] += factor * right[column];
+      }
+    }
+    for (int64_t column = 0; column < block.columns; ++column) {
+      const int64_t at = block.out_rows[row] + column;
+      static_cast<T*>(block.out)[at] = sums[column] + term(block.bias, column) + term(block.addend, at);
+    }
+  }
+}
+
+inline void multiply(const Block& block, DataType type) {
+  switch (type) {
+    case DataType::float32: return multiply_floats<false>(block);
+    case DataType::float64: return multiply_plainly<double>(block);
+    case DataType::int32: return multiply_plainly<uint32_t>(block);
+    default: return multiply_plainly<uint64_t>(block);
+  }
+}
+
+}  // namespace
+}  // namespace tenon::cpu

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "cpu/vector/copy.h"
+#include "cpu/vector/elementwise.h"
+#include "cpu/vector/multiply.h"
+#include "cpu/vector/rows.h"
+#include "cpu/visit_type.h"
+
+namespace tenon::cpu {
+namespace {
+
+inline Loop float_cast(DataType from, DataType to) {
+  const auto with = [&]<class T>(T /*zero*/) {
+    return from == DataType::float32 ? kCastLoop<float, T> : kCastLoop<T, float>;
+  };
+  const DataType other = from == DataType::float32 ? to : from;
+  if (other == DataType::float16) return with(scalar::Half{});
+  if (other == DataType::bfloat16) return with(scalar::BFloat16{});
+  return visit_register_type(other, with);
+}
+
+constexpr VectorKernels make_table(const char* name) {
+  return {.name = name,
+          .lanes = kLanes,
+          .panel_width = kPanelVectors * kLanes,
+          .float_loop = loop_of<float>,
+          .float_cast = float_cast,
+          .copy = copy,
+          .multiply = multiply,
+          .multiply_depthwise = multiply_floats<true>,
+          .softmax = softmax,
+          .normalize = normalize,
+          .advance_softmax = advance_softmax,
+          .scale_columns = scale_columns};
+}
+
+}  // namespace
+}  // namespace tenon::cpu
