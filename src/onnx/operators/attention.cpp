@@ -13,8 +13,7 @@ Expr for_each_query_head(const Expr& x, const Expr& query) {
 }
 
 Expr given_mask(const Expr& given, const Extent& key_count) {
-  const Expr mask =
-      given.type() == DataType::boolean ? additive_mask(given, -INFINITY) : given.cast(DataType::float32);
+  const Expr mask = given.type() == DataType::boolean ? additive_mask(given, -INFINITY) : given.floating();
   // A mask that is surely too short hides the remaining keys; any other must broadcast.
   const bool is_short = mask.rank() > 0 && mask.dim(-1) != 1 && ir::is_less(mask.dim(-1), key_count) == 1;
   return is_short ? mask.pad(-1, 0, key_count - mask.dim(-1), -INFINITY) : mask;
@@ -86,7 +85,9 @@ Expr additive_mask(const Expr& keeps, double penalty) {
 }
 
 void Attend::add_mask(const Expr& more) {
-  if (more) mask = mask ? mask + more.cast(DataType::float32) : more.cast(DataType::float32);
+  if (!more) return;
+  const Expr wide = more.cast(ir::register_type(query.type()));
+  mask = mask ? mask + wide : wide;
 }
 
 Expr Attend::result() const {

@@ -5,7 +5,8 @@
 namespace tenon::onnx {
 namespace {
 
-Expr mix_from(const Expr& x, const std::vector<Neighbours>& axes, const Shape& shape, Exprs& indices) {
+Expr mix_from(const Expr& x, const std::vector<Neighbours>& axes, const Shape& shape, ScalarOp combine,
+              Exprs& indices) {
   const int leading = x.rank() - static_cast<int>(axes.size());
   const size_t axis = indices.size();
   if (axis == axes.size()) {
@@ -17,11 +18,11 @@ Expr mix_from(const Expr& x, const std::vector<Neighbours>& axes, const Shape& s
   Expr total;
   for (const auto& [position, weight] : axes[axis]) {
     indices.push_back(index_inside(position, length));
-    const Expr value = mix_from(x, axes, shape, indices);
+    const Expr value = mix_from(x, axes, shape, combine, indices);
     indices.pop_back();
     const Expr term =
         where((position >= 0) & (position < length), weight ? value.cast(weight.type()) * weight : value, 0);
-    total = total ? total + term : term;
+    total = total ? apply(combine, total, term) : term;
   }
   return total;
 }
@@ -54,7 +55,7 @@ Expr index_inside(const Expr& position, const Extent& length) {
   return clamp(position.cast(DataType::int32), 0, length - 1);
 }
 
-Expr interpolate(const Expr& x, const std::vector<Neighbours>& axes, const Shape& shape) {
+Expr interpolate(const Expr& x, const std::vector<Neighbours>& axes, const Shape& shape, ScalarOp combine) {
   int64_t corners = 1;
   for (const Neighbours& neighbours : axes) {
     corners *= std::ssize(neighbours);
@@ -62,7 +63,7 @@ Expr interpolate(const Expr& x, const std::vector<Neighbours>& axes, const Shape
       fail(Status::not_supported, "cannot interpolate over {} axes at once", axes.size());
   }
   Exprs indices;
-  return mix_from(x, axes, shape, indices);
+  return mix_from(x, axes, shape, combine, indices);
 }
 
 }  // namespace tenon::onnx

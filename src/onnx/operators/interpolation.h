@@ -23,6 +23,7 @@ Expr index_inside(const Expr& position, const Extent& length);
 /// Sums the elements of `x` over every combination of neighbours on its last axes, for which positions
 /// outside count as 0. Its other axes are the first ones of `shape`, which positions and weights broadcast
 /// to.
-Expr interpolate(const Expr& x, const std::vector<Neighbours>& axes, const Shape& shape);
+Expr interpolate(const Expr& x, const std::vector<Neighbours>& axes, const Shape& shape,
+                 ScalarOp combine = ScalarOp::add);
 
 }  // namespace tenon::onnx

@@ -5,14 +5,6 @@
 namespace tenon::onnx {
 namespace {
 
-Shape kernel_shape(const Call& call) { return ir::shape_of(call.integers("kernel_shape")); }
-
-Expr pool(const Call& call, const Expr& x, Reduction kind) {
-  const Sliding sliding = slide_window(call, kernel_shape(call), spatial_shape(x));
-  return x.with(
-      call.builder().pool(x.value(), {kind, sliding.window, call.flag("count_include_pad")}, sliding.output));
-}
-
 Expr pool_globally(const Call& /*call*/, const Expr& x, Reduction kind) {
   return x.reduce(kind, axis_range(2, x.rank()));
 }

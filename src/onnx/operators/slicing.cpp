@@ -129,8 +129,7 @@ Results reverse_sequence(Call& call) {
   const Expr x = call[0];
   const int time_axis = resolve_axis(call.integer("time_axis", 0), x.rank());
   const Expr lengths = call[1].along(resolve_axis(call.integer("batch_axis", 1), x.rank()), x.rank());
-  const Expr time = x.positions(time_axis);
-  return x.take_along(time_axis, where(time < lengths, lengths - 1 - time, time).broadcast(x.shape()));
+  return reverse_prefixes(x, time_axis, lengths);
 }
 
 constexpr Operator kOperators[] = {
@@ -157,6 +156,11 @@ Exprs split(const Expr& x, int axis, const Extents& sizes) {
     start = start + size;
   }
   return parts;
+}
+
+Expr reverse_prefixes(const Expr& x, int axis, const Expr& lengths) {
+  const Expr position = x.positions(axis);
+  return x.take_along(axis, where(position < lengths, lengths - 1 - position, position).broadcast(x.shape()));
 }
 
 OperatorFamily slicing_operators() { return {"", kOperators}; }

@@ -93,6 +93,14 @@ Expr convolve(const Call& call, const Expr& x, const Expr& filter) {
   return x.with(call.builder().conv(x.value(), filter.value(), sliding.window, call.positive("group", 1)));
 }
 
+Expr pool(const Call& call, const Expr& x, Reduction kind) {
+  const Sliding sliding = slide_window(call, kernel_shape(call), spatial_shape(x));
+  return x.with(
+      call.builder().pool(x.value(), {kind, sliding.window, call.flag("count_include_pad")}, sliding.output));
+}
+
+Shape kernel_shape(const Call& call) { return ir::shape_of(call.integers("kernel_shape")); }
+
 Shape filter_size(const Expr& filter) {
   Shape size;
   for (int axis = 2; axis < filter.rank(); ++axis) size.emplace_back(filter.fixed_dim(axis));

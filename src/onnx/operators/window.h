@@ -33,6 +33,9 @@ Taps taps_of(ir::Builder& builder, const Sliding& sliding);
 
 /// The spatial extents of a filter, which must be fixed.
 Shape filter_size(const Expr& filter);
+Shape kernel_shape(const Call& call);
+/// A pooling operator, with its attributes from the call.
+Expr pool(const Call& call, const Expr& x, Reduction kind);
 /// Conv's product, with its attributes from the call.
 Expr convolve(const Call& call, const Expr& x, const Expr& filter);
 /// Adds an optional vector over axis 1.
