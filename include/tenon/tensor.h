@@ -33,8 +33,8 @@ class TENON_API Tensor {
   /// Copies `bytes`, whose size must match the type and shape.
   static Tensor copy_of(DataType type, Dims shape, std::span<const std::byte> bytes);
   template <class T>
-  static Tensor of(Dims shape, const std::vector<T>& values) {
-    return copy_of(data_type_of<T>, std::move(shape), std::as_bytes(std::span(values)));
+  static Tensor of(const Dims& shape, const std::vector<T>& values) {
+    return copy_of(data_type_of<T>, shape, std::as_bytes(std::span(values)));
   }
 
   DataType type() const { return type_; }

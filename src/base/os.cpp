@@ -85,6 +85,18 @@ MappedFile map_file(const std::string& path) {
 
 MappedFile map_zeros(int64_t bytes) { return map(-1, bytes, "zeros"); }
 
+std::shared_ptr<void> allocate_pages(int64_t bytes) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  const bool is_huge = static_cast<size_t>(bytes) >= kHugePage;
+  const size_t size = std::max<size_t>(bytes, 1) + (is_huge ? kHugePage : 0);
+  void* base = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (base == MAP_FAILED) fail(Status::out_of_memory, "cannot allocate {} bytes of host memory", bytes);
+  void* start = base;
+  size_t space = size;
+  if (is_huge) madvise(std::align(kHugePage, bytes, start, space), bytes, MADV_HUGEPAGE);
+  return {start, [base, size](void*) { munmap(base, size); }};
+}
+
 AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   struct stat existing {};
   const bool exists = stat(path_.c_str(), &existing) == 0;
@@ -166,6 +178,14 @@ int usable_cpu_count() {
     }
   }
   return std::max(count, 1);
+}
+
+std::string processor_name() {
+  std::ifstream facts("/proc/cpuinfo");
+  for (std::string line; std::getline(facts, line);) {
+    if (line.starts_with("model name")) return line.substr(std::min(line.find(':') + 2, line.size()));
+  }
+  return "x86-64 processor";
 }
 
 bool is_terminal() { return isatty(STDERR_FILENO) != 0; }

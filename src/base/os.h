@@ -23,6 +23,9 @@ MappedFile map_file(const std::string& path);
 /// Read-only zeros, which take no physical memory.
 MappedFile map_zeros(int64_t bytes);
 
+/// Writable zeros, on huge pages where the system has them. Failure is `out_of_memory`.
+std::shared_ptr<void> allocate_pages(int64_t bytes);
+
 /// Writes a temporary file beside `path`, which takes its place on commit() and is removed otherwise. So the
 /// path always holds either its old content or all of the new. A device or pipe is written directly.
 class AtomicFile {
@@ -54,6 +57,9 @@ void* load_symbol(const std::string& file_name, const char* symbol);
 
 /// The processors that the affinity mask and the container's quota allow; at least 1.
 int usable_cpu_count();
+
+/// As in "AMD EPYC 7R13 48-Core Processor".
+std::string processor_name();
 
 /// Whether standard error is a terminal.
 bool is_terminal();
