@@ -77,8 +77,8 @@ MemoryPlan plan_memory(std::span<const Interval> intervals) {
   MemoryPlan plan = pack(intervals, order);
   MemoryPlan best = plan;
   for (int attempt = 0; attempt < kAttempts && best.bytes > good_enough; ++attempt) {
-    std::ranges::stable_partition(
-        order, [&](size_t i) { return plan.offsets[i] + intervals[i].bytes > good_enough; });
+    std::stable_partition(order.begin(), order.end(),
+                          [&](size_t i) { return plan.offsets[i] + intervals[i].bytes > good_enough; });
     plan = pack(intervals, order);
     if (plan.bytes < best.bytes) best = plan;
   }

@@ -39,6 +39,7 @@ std::optional<Scheduler::Route> Scheduler::route(const ir::Value* value, const i
 std::optional<Scheduler::Route> Scheduler::route_through(const Use& use, const ir::Axes& natural) {
   const ir::Node& node = *use.node;
   const ir::Value* value = node.inputs[use.input];
+  if (usage_.twin(node)) return std::nullopt;
   if (node.as<ir::Concat>()) {
     const auto is_defined = [&](const ir::Value* part) { return writer_.is_defined(part->shape); };
     if (!writer_.is_defined(node.output()->shape) || !std::ranges::all_of(node.inputs, is_defined) ||

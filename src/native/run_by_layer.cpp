@@ -60,8 +60,8 @@ void Context::run_layer(int layer, const std::function<void()>& work) {
 
 void Context::notify(const Segment& segment, size_t position) {
   if (!run_->has_listener) return;
-  const auto [first, last] =
-      std::ranges::equal_range(segment.observations, position, {}, &Observation::position);
+  const auto first = std::ranges::lower_bound(segment.observations, position, {}, &Observation::position);
+  const auto last = std::ranges::upper_bound(segment.observations, position, {}, &Observation::position);
   for (const Observation& observation : std::span(first, last)) {
     const View& view = observation.view;
     for (const std::string& name : observation.value->names) {

@@ -72,7 +72,9 @@ std::vector<View> Scheduler::add_nodes(const ir::Graph& graph, const std::vector
 
 void Scheduler::add_node(const ir::Node& node) {
   if (node.as<ir::Input>()) return;
-  if (const auto* constant = node.as<ir::Constant>()) {
+  if (const ir::Node* twin = usage_.twin(node)) {
+    views_[node.output()] = views_.at(twin->output());
+  } else if (const auto* constant = node.as<ir::Constant>()) {
     const ir::Value* value = node.output();
     const int buffer = writer_.add_buffer({Phase::load, constant->value.byte_size(), constant});
     views_[value] = {buffer, value->type, dense_layout(value->shape)};

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/format.h"
+
 namespace tenon::native {
 namespace {
 
@@ -37,6 +39,7 @@ void Usage::add(const ir::Graph& graph) {
     for (size_t i = 0; i < node->inputs.size(); ++i) uses_[node->inputs[i]].push_back({node.get(), i});
     const Phase phase = phase_of(*node);
     for (const auto& output : node->outputs) phases_.emplace(output.get(), phase);
+    if (phase == Phase::load && node->outputs.size() == 1) find_twin(*node);
     if (const auto* choice = node->as<ir::If>()) {
       add_subgraph(*choice->then_branch, *node, node->inputs.size() - 1);
       add_subgraph(*choice->else_branch, *node, node->inputs.size() - 1);
@@ -52,6 +55,29 @@ void Usage::add_subgraph(const ir::Graph& subgraph, const ir::Node& node, size_t
     phases_[subgraph.inputs[subgraph.inputs.size() - i].value] = outer;
   }
   add(subgraph);
+}
+
+void Usage::find_twin(const ir::Node& node) {
+  const auto* constant = node.as<ir::Constant>();
+  const auto* pointwise = node.as<ir::Pointwise>();
+  if (!constant && !pointwise && !node.as<ir::Concat>() && !ir::is_view(node.op)) return;
+  std::string key = format("{} {} {}", ir::describe(node.op), node.output()->type, node.output()->shape);
+  if (constant)
+    key += format(" {} {} {}", constant->value.data(), constant->is_refittable, constant->weight_name);
+  for (const ir::Value* input : node.inputs) {
+    const ir::Node* original = twin(*input->producer);
+    key += format(" {}", static_cast<const void*>(original ? original->output() : input));
+  }
+  const auto [entry, is_new] = originals_.emplace(std::move(key), &node);
+  // A description rounds literals.
+  if (!is_new && (!pointwise || pointwise->program == entry->second->as<ir::Pointwise>()->program)) {
+    twins_[&node] = entry->second;
+  }
+}
+
+const ir::Node* Usage::twin(const ir::Node& node) const {
+  const auto found = twins_.find(&node);
+  return found == twins_.end() ? nullptr : found->second;
 }
 
 Phase Usage::phase_of(const ir::Node& node) const {

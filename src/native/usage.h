@@ -25,6 +25,8 @@ class Usage {
   std::span<const Use> uses(const ir::Value* value) const;
   Phase phase(const ir::Value* value) const { return phases_.at(value); }
   Need need(const Use& use) const;
+  /// An earlier node of the weight program that computes the same, as both branches of an If often do.
+  const ir::Node* twin(const ir::Node& node) const;
 
   /// The copies that the value's readers cost if it has this layout.
   int copy_count(const ir::Value* value, const Layout& layout) const;
@@ -34,12 +36,15 @@ class Usage {
  private:
   void add(const ir::Graph& graph);
   void add_subgraph(const ir::Graph& subgraph, const ir::Node& node, size_t captured_count);
+  void find_twin(const ir::Node& node);
   Phase phase_of(const ir::Node& node) const;
   std::vector<ir::Axes> wanted_orders(const ir::Value* value) const;
 
   bool packs_weights_;
   std::unordered_map<const ir::Value*, std::vector<Use>> uses_;
   std::unordered_map<const ir::Value*, Phase> phases_;
+  std::unordered_map<const ir::Node*, const ir::Node*> twins_;
+  std::unordered_map<std::string, const ir::Node*> originals_;
 };
 
 /// Whether the caller sees it as the IR does: with no packed type or vectorized format.
