@@ -42,6 +42,7 @@ target_compile_options(tenon_cpu PRIVATE -O3 -fno-trapping-math -fno-math-errno 
 set_source_files_properties(src/cpu/vector/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
 set_source_files_properties(src/cpu/vector/avx512.cpp
   PROPERTIES COMPILE_OPTIONS "-march=x86-64-v4;-mprefer-vector-width=512")
+set_source_files_properties(src/api/device.cpp PROPERTIES COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenon_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS} bundled::miniz)
 target_link_libraries(tenon_cpu PUBLIC bundled::dnnl)
 

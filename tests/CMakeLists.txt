@@ -22,6 +22,9 @@ endif()
 
 set(TENON_PYTHON ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE FILEPATH "A Python with requirements.txt")
 
+add_test(NAME cli COMMAND ${TENON_PYTHON} -m pytest --quiet tests/cli WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(cli PROPERTIES ENVIRONMENT TENON=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tenon)
+
 add_subdirectory(conformance)
 add_subdirectory(package)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)

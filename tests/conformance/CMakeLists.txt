@@ -21,8 +21,9 @@ foreach(backend cpu cuda)
   # The detector's outputs are selections, which rounding changes.
   conformance_test(${backend}.fp16 --backend ${backend} --precision fp16 --except detector tests/data/models)
   conformance_test(${backend}.fp16-cases --backend ${backend} --precision fp16 --only half- tests/data/cases)
+  # Bernoulli's expected outputs are unseeded draws from NumPy.
   foreach(set node pytorch-converted pytorch-operator simple)
     conformance_test(${backend}.onnx-${set} --backend ${backend} --onnx-tolerance --min-passed 0.95
-      ${onnx_package}/backend/test/data/${set})
+      --except test_bernoulli ${onnx_package}/backend/test/data/${set})
   endforeach()
 endforeach()
