@@ -103,7 +103,8 @@ class Context {
   virtual void trim() = 0;
 
   /// Offers to pass one buffer for both tensors from now on, laid out as if `axis` had the extent `capacity`,
-  /// so that a step only appends. If declined, the API alternates between two dense buffers.
+  /// so that a step only appends. If declined, the API alternates between two dense buffers. A capacity
+  /// of 0 ends the sharing.
   virtual bool share_cache(size_t /*past*/, size_t /*present*/, int /*axis*/, int64_t /*capacity*/) {
     return false;
   }

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "backend/backend.h"
+#include "tenon/layer_output.h"
+
+namespace tenon::backend {
+
+/// A back end that cannot run here is `dependency_missing`, with what is missing and how to get it.
+std::shared_ptr<Runtime> open_runtime(Backend backend, int device, int threads);
+
+struct ParseReport {
+  std::vector<OnnxLayerOutputTensorMetadata> layer_outputs;
+  std::vector<UnsupportedNode> unsupported_nodes;
+};
+
+/// What a back end's parser makes of a model. It needs no device.
+ParseReport parse(Backend backend, const onnx::Model& model);
+
+}  // namespace tenon::backend
