@@ -4,8 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tenon/enums.h"
-#include "tenon/tensor.h"
+#include "tenon/tensor_view.h"
 
 namespace tenon {
 
@@ -37,6 +36,9 @@ struct TENON_API EngineTensorBinding {
   bool uses_data_type_size_fallback() const;
   /// The exact bytes of a buffer for `shape`. A negative extent, a wrong rank or an overflow is an error.
   int64_t estimate_byte_size(const Dims& shape) const;
+  /// Between row-major elements and this format, in host memory.
+  TensorView pack(const Tensor& dense) const;
+  Tensor unpack(const Dims& shape, std::span<const std::byte> packed) const;
 
   std::string to_string() const;
   std::string to_json() const;

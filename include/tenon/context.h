@@ -34,12 +34,12 @@ using Profiler = std::function<void(std::span<const LayerTime> layers)>;
 /// Calls from several threads take turns, and work on several streams runs in the order of its enqueues.
 class TENON_API Context {
  public:
-  /// Copies the inputs in, runs, waits and gives the outputs. What is bound stays as it was.
+  /// Copies the inputs in, runs, waits and gives the outputs, all row-major. Afterwards only caches are
+  /// bound.
   NamedTensors run(const NamedTensors& inputs);
 
   /// Sets an input's shape and memory, or an output's memory; an output's shape follows from the inputs, so
-  /// the view's is not read. The values of a shape input are read now. If it is refused, the tensor is left
-  /// unbound.
+  /// the view's is not read. If it is refused, the tensor is left unbound.
   void bind(std::string_view name, const TensorView& view);
   void bind(std::string_view name, const Tensor& tensor);
   void unbind(std::string_view name);
@@ -54,6 +54,8 @@ class TENON_API Context {
   void enqueue(const Stream& stream = {});
   /// Waits for the work in flight, and throws any fault that it met.
   void synchronize();
+  /// From any thread: makes a run or enqueue that is inside one of the model's loops fail.
+  void cancel();
 
   /// Keeps output `present` on the device as the next step's input `past`, starting empty. The cache grows
   /// along `axis` (by default the last dynamic one) up to `capacity`.
@@ -66,6 +68,8 @@ class TENON_API Context {
   void set_profile(int index);
   /// For `user_managed`. Contexts that never run at the same time may share a buffer.
   void set_device_memory(const Buffer& memory);
+  /// The device memory that the context itself holds now.
+  int64_t allocated_bytes() const;
   /// Gives back cached shapes and memory that grew on demand.
   void trim();
 

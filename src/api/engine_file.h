@@ -1,0 +1,25 @@
+#pragma once
+
+#include <set>
+
+#include "native/device.h"
+#include "onnx/model.h"
+#include "tenon/build_options.h"
+
+/// docs/engine-file.md describes the format.
+namespace tenon::api {
+
+struct EngineFile {
+  onnx::Model model;
+  BuildOptions options;   ///< Without the device number and callbacks.
+  std::string cache_key;  ///< The release and device that made `cache`.
+  native::KernelCache cache;
+};
+
+void write_engine_file(const std::string& path, const EngineFile& file,
+                       const std::set<std::string>& stripped_weights);
+/// The weights stay mapped.
+EngineFile read_engine_file(const std::string& path);
+bool is_engine_file(const std::string& path);
+
+}  // namespace tenon::api

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <set>
+
+#include "api/reporter.h"
+#include "api/weight_gate.h"
+#include "api/work_tracker.h"
+#include "backend/backend.h"
+#include "onnx/model.h"
+#include "tenon/binding.h"
+
+namespace tenon::api {
+
+/// What contexts need to know of an input or output.
+struct IoPort {
+  EngineTensorBinding binding;  ///< Without a profile.
+  std::string subject;          ///< As in "input 'x'".
+  int64_t alignment = 1;
+  std::optional<int64_t> fixed_bytes;  ///< If its shape is static.
+  /// By profile; null where it sets no range.
+  std::vector<const ShapeRange*> shape_ranges;
+  std::vector<const ShapeRange*> value_ranges;
+};
+
+/// What an Engine's handles, contexts and refitters share. The public members never change after
+/// construction, but for the last two.
+class EngineState {
+ public:
+  /// `cache` is used if `cache_key` is this release's and device's.
+  EngineState(std::shared_ptr<const onnx::Model> model, BuildOptions options,
+              const std::string& cache_key = {}, native::KernelCache cache = {});
+
+  void save(const std::string& path);
+  /// Waits for all work in flight.
+  void refit(std::span<const backend::NamedWeight> weights, int max_threads);
+
+  size_t index_of(std::string_view name) const;
+  void check_profile(int profile) const;
+  native::Device& native_device() const { return device.runtime().device(); }
+
+  std::string name() const;
+  void set_name(std::string name);
+  Reporter reporter() const;
+  void set_logger(Logger logger);
+  void set_error_recorder(std::optional<ErrorRecorder> recorder);
+
+  /// Gives the context its number.
+  int add_context(WorkTracker* work);
+  void remove_context(WorkTracker* work);
+
+  std::shared_ptr<const onnx::Model> model;
+  BuildOptions options;
+  Device device;
+  std::string line;
+  std::unique_ptr<backend::Engine> compiled;
+  std::vector<IoPort> ports;
+  size_t input_count = 0;
+  std::vector<LayerInfo> layers;
+  std::vector<std::optional<int64_t>> profile_memory;
+  Metadata metadata;
+  std::vector<std::string> weight_names;
+
+  /// Stripped, and not yet refitted.
+  std::atomic<bool> lacks_weights = false;
+  WeightGate gate;
+
+ private:
+  std::string cache_key() const;
+  void add_port(const backend::IoTensor& tensor);
+
+  native::KernelCache cache_;
+  std::map<std::string, size_t, std::less<>> port_indices_;
+
+  mutable std::mutex mutex_;
+  std::string name_;
+  Reporter reporter_;
+  std::mutex contexts_mutex_;
+  std::set<WorkTracker*> contexts_;
+  int contexts_created_ = 0;
+};
+
+inline bool is_known(const Dims& shape) {
+  for (const int64_t extent : shape) {
+    if (extent < 0) return false;
+  }
+  return true;
+}
+
+}  // namespace tenon::api
