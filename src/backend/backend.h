@@ -43,6 +43,8 @@ struct InputShape {
 struct Resolution {
   std::vector<Dims> output_shapes;  ///< -1 where an extent follows the data.
   int64_t memory_bytes = 0;         ///< What Run::memory must hold.
+  /// The most bytes of tensors and scratch that are alive at once, below which no plan can go.
+  std::optional<int64_t> live_bytes;
 };
 
 /// The API's side of an enqueue, called on the enqueuing thread. The first two may throw to fail the enqueue.

@@ -26,13 +26,15 @@ Binding& BindingCache::get(int segment, ir::SymbolValues symbols) {
   return entry.binding;
 }
 
-int64_t BindingCache::arena_bytes(ir::SymbolValues symbols) {
-  int64_t bytes = 0;
+BindingCache::Needs BindingCache::needs(ir::SymbolValues symbols) {
+  Needs most;
   for (const int segment : compiled_.plan.main.segments) {
-    if (!compiled_.plan.segments[segment].is_data_dependent)
-      bytes = std::max(bytes, get(segment, symbols).arena_bytes());
+    if (compiled_.plan.segments[segment].is_data_dependent) continue;
+    const Binding& binding = get(segment, symbols);
+    most = {std::max(most.arena_bytes, binding.arena_bytes()),
+            std::max(most.live_bytes, binding.live_bytes())};
   }
-  return bytes;
+  return most;
 }
 
 void BindingCache::make_room() {

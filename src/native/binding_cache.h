@@ -10,12 +10,17 @@ namespace tenon::native {
 /// A context's bindings. The least recently used go first, and captured ones never.
 class BindingCache {
  public:
+  struct Needs {
+    int64_t arena_bytes = 0;
+    int64_t live_bytes = 0;
+  };
+
   explicit BindingCache(const CompiledPlan& compiled);
 
   /// The result lives until the next call.
   Binding& get(int segment, ir::SymbolValues symbols);
   /// Binds the segments of the main graph whose extents follow from the inputs', and gives what they need.
-  int64_t arena_bytes(ir::SymbolValues symbols);
+  Needs needs(ir::SymbolValues symbols);
   /// Drops all but `spared` and the captured ones.
   void clear(const Binding* spared = nullptr);
   /// Makes every prelude run again.

@@ -29,8 +29,9 @@ const backend::Resolution& Context::set_shapes(int profile, std::span<const back
   Symbols symbols = symbols_;
   for (size_t i = 0; i < inputs.size(); ++i) adopt_input(plan_, i, inputs[i], symbols);
   // A shape that packs worse than the profile's largest gets temporary memory instead.
-  const int64_t bytes = bindings_.arena_bytes(symbols);
-  backend::Resolution resolution{.memory_bytes = std::min(bytes, profile_bytes_[profile].value_or(bytes))};
+  const auto [bytes, live_bytes] = bindings_.needs(symbols);
+  backend::Resolution resolution{.memory_bytes = std::min(bytes, profile_bytes_[profile].value_or(bytes)),
+                                 .live_bytes = live_bytes};
   for (int output = 0; output < std::ssize(is_allocated_late_); ++output) {
     Dims& dims = resolution.output_shapes.emplace_back();
     for (const ir::Extent& extent : plan_.graph->outputs[output].shape) {

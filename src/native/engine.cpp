@@ -64,7 +64,7 @@ std::optional<int64_t> Engine::bytes_for(const Profile& profile) const {
     try {
       const Point point = point_at(plan_, profile, corner);
       if (!point.is_complete) return std::nullopt;
-      bytes = std::max(bytes, bindings.arena_bytes(point.symbols));
+      bytes = std::max(bytes, bindings.needs(point.symbols).arena_bytes);
     } catch (const Error& error) {
       // Shapes at a corner need not fit together. Without the largest, memory grows on demand.
       if (error.status() != Status::invalid_argument || corner == &ShapeRange::opt) throw;

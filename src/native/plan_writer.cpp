@@ -81,7 +81,7 @@ void PlanWriter::add_step(Step step) {
 }
 
 void PlanWriter::observe(const ir::Value* value, const View& view) {
-  const bool is_source = buffer(view).phase == Phase::load || buffer(view).input_port >= 0;
+  const bool is_source = buffer(view).phase == Phase::load || value->producer->as<ir::Input>();
   if (value->names.empty() || (is_source && !value->is_observed)) return;
   if (buffer(view).phase == Phase::load) plan_.kept_weights.push_back(view.buffer);
   use(view.buffer);

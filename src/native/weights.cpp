@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "base/format.h"
 #include "native/memory_plan.h"
@@ -37,13 +38,12 @@ Weights::Weights(Device& device, const Plan& plan, const Kernels& kernels,
       total += aligned_size(program_.bytes[buffer]);
     }
   }
-  memory_ = device.allocate(std::max(total, kBufferAlignment));
+  if (total > 0) memory_ = device.allocate(total);
   for (const auto& [buffer, offset] : offsets) addresses_[buffer] = advanced(memory_.get(), offset);
 
   std::vector<size_t> everything(program_.tasks.size());
   std::iota(everything.begin(), everything.end(), 0);
   run(everything, sources_);
-  faults_.check();
 }
 
 Weights::Source Weights::source_of(const Tensor& tensor) {
@@ -53,13 +53,14 @@ Weights::Source Weights::source_of(const Tensor& tensor) {
 std::pair<const void*, bool> Weights::origin_of(int buffer, const Sources& sources) const {
   const ir::Constant& constant = *plan_.buffers[buffer].constant;
   const void* data = constant.value.data();
+  bool is_reachable = device_.traits().is_host;
   if (const auto found = sources.find(constant.weight_name);
       constant.is_refittable && found != sources.end()) {
-    if (found->second.is_on_device) return {found->second.data, true};
     data = found->second.data;
+    is_reachable |= found->second.is_on_device;
   }
   const int64_t alignment = std::max(byte_size(constant.value.type()), device_.traits().buffer_alignment);
-  return {data, device_.traits().is_host && reinterpret_cast<uintptr_t>(data) % alignment == 0};
+  return {data, is_reachable && reinterpret_cast<uintptr_t>(data) % alignment == 0};
 }
 
 void Weights::run(std::span<const size_t> tasks, const Sources& sources) {
@@ -84,7 +85,7 @@ void Weights::run(std::span<const size_t> tasks, const Sources& sources) {
     for (const int buffer : task.reads) intervals[buffer].last = time;
   }
   const MemoryPlan layout = plan_memory(intervals);
-  const Memory staging = device_.allocate(std::max(layout.bytes, kBufferAlignment));
+  const Memory staging = layout.bytes > 0 ? device_.allocate(layout.bytes) : nullptr;
   const auto staged_at = [&](size_t interval) { return advanced(staging.get(), layout.offsets[interval]); };
   for (size_t buffer = 0; buffer < addresses.size(); ++buffer) {
     if (!addresses[buffer]) addresses[buffer] = staged_at(buffer);
@@ -109,6 +110,7 @@ void Weights::run(std::span<const size_t> tasks, const Sources& sources) {
     }
   }
   device_.synchronize(stream_.get());
+  faults_.check();
 }
 
 void Weights::substitute_packed(BoundStep& step) const {
@@ -134,53 +136,65 @@ Tensor Weights::read(const std::string& name) const {
   return tensor;
 }
 
-/// The sources after a refit. New values are copied, and stay on the side that they came from.
-Weights::Sources Weights::staged(std::span<const backend::NamedWeight> weights) const {
-  const auto is_on_device = [&](const backend::NamedWeight& weight) {
-    return !device_.traits().is_host && weight.values.buffer.location == Location::device;
-  };
-  int64_t device_bytes = 0;
-  for (const backend::NamedWeight& weight : weights) {
-    const int64_t bytes = source_named(weight.name).bytes();
-    if (weight.values.buffer.byte_size < bytes) {
-      fail(Status::buffer_too_small, "weight '{}' needs {} bytes, but {} were given", weight.name, bytes,
-           weight.values.buffer.byte_size);
-    }
-    if (is_on_device(weight)) device_bytes += aligned_size(bytes);
-  }
-
+/// The sources after a refit. Host values are copied at once, and device values get a place on the device.
+Weights::Sources Weights::with_room_for(std::span<const backend::NamedWeight> weights) const {
   Sources sources = sources_;
-  const Memory block = device_bytes > 0 ? device_.allocate(device_bytes) : nullptr;
-  void* next = block.get();
-  for (const backend::NamedWeight& weight : weights) {
-    Source& source = sources.at(weight.name);
-    const auto* values = static_cast<const std::byte*>(weight.values.buffer.data);
-    const int64_t bytes = source.bytes();
-    if (is_on_device(weight) && bytes > 0) {
-      device_.copy(next, values, bytes, stream_.get());
-      source = {source.type, source.shape, next, block, true};
-      next = advanced(next, aligned_size(bytes));
-    } else {
-      source = source_of(Tensor::copy_of(source.type, source.shape, {values, static_cast<size_t>(bytes)}));
+  std::vector<Source*> moving;
+  int64_t moving_bytes = 0;
+  for (const auto& [name, values] : weights) {
+    const int64_t bytes = source_named(name).bytes();
+    if (values.buffer.byte_size < bytes) {
+      fail(Status::buffer_too_small, "weight '{}' needs {} bytes, but {} were given", name, bytes,
+           values.buffer.byte_size);
     }
+    Source& source = sources.at(name);
+    if (device_.traits().is_host || values.buffer.location == Location::host || bytes == 0) {
+      const std::span given(static_cast<const std::byte*>(values.buffer.data), bytes);
+      source = source_of(Tensor::copy_of(source.type, source.shape, given));
+    } else if (!source.is_on_device) {
+      moving.push_back(&source);
+      moving_bytes += aligned_size(bytes);
+    }
+  }
+  const Memory block = moving.empty() ? nullptr : device_.allocate(moving_bytes);
+  void* next = block.get();
+  for (Source* source : moving) {
+    *source = {source->type, source->shape, next, block, true};
+    next = advanced(next, aligned_size(source->bytes()));
   }
   return sources;
 }
 
 void Weights::refit(std::span<const backend::NamedWeight> weights) {
-  Sources sources = staged(weights);
+  Sources kept = with_room_for(weights);
+  // The replay reads the caller's device memory, so that the old values stay until it has succeeded.
+  Sources given = kept;
+  std::set<std::string_view> names;
+  for (const auto& [name, values] : weights) {
+    names.insert(name);
+    if (Source& source = given.at(name); source.is_on_device) source.data = values.buffer.data;
+  }
   std::vector<bool> has_changed(addresses_.size());
   for (size_t buffer = 0; buffer < plan_.buffers.size(); ++buffer) {
     const ir::Constant* constant = plan_.buffers[buffer].constant;
-    if (!constant || !constant->is_refittable || !sources.contains(constant->weight_name)) continue;
-    has_changed[buffer] = sources.at(constant->weight_name).owner != sources_.at(constant->weight_name).owner;
+    has_changed[buffer] = constant && constant->is_refittable && names.contains(constant->weight_name);
   }
   const std::vector<size_t> tasks = program_.downstream_of(std::move(has_changed));
-  run(tasks, sources);
-  if (faults_.is_pending()) run(tasks, sources_);
-  faults_.check();
-  sources_ = std::move(sources);
+  try {
+    run(tasks, given);
+  } catch (...) {
+    run(tasks, sources_);
+    throw;
+  }
   ++generation_;
+
+  for (const auto& [name, values] : weights) {
+    const Source& source = kept.at(name);
+    if (source.is_on_device)
+      device_.copy(advanced(source.data, 0), values.buffer.data, source.bytes(), stream_.get());
+  }
+  device_.synchronize(stream_.get());
+  sources_ = std::move(kept);
 }
 
 }  // namespace tenon::native

@@ -28,7 +28,7 @@ class Weights {
   void refit(std::span<const backend::NamedWeight> weights);
 
  private:
-  /// The values of a refittable weight, in memory that nothing writes to.
+  /// The values of a refittable weight. Host memory is never written to, since read() shares it.
   struct Source {
     DataType type = DataType::float32;
     Dims shape;
@@ -44,8 +44,8 @@ class Weights {
   const Source& source_named(const std::string& name) const;
   /// Where a constant's elements are, and whether kernels can read them there.
   std::pair<const void*, bool> origin_of(int buffer, const Sources& sources) const;
-  Sources staged(std::span<const backend::NamedWeight> weights) const;
-  /// Allocates before it writes anything, and waits once.
+  Sources with_room_for(std::span<const backend::NamedWeight> weights) const;
+  /// Allocates before it writes anything, waits once, and throws faults.
   void run(std::span<const size_t> tasks, const Sources& sources);
 
   Device& device_;

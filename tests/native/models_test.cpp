@@ -1,7 +1,6 @@
 #include <filesystem>
 
 #include "base/format.h"
-#include "native/binding.h"
 #include "native/harness.h"
 #include "native/runtime.h"
 #include "onnx/read.h"
@@ -63,14 +62,13 @@ TEST_P(Models, GiveTheRightAnswersInLittleMemory) {
   Runner runner(*device, *engine);
   for (const std::string& data_set : data_sets) {
     check(runner, data_set);
+    EXPECT_LE(runner.resolution.memory_bytes * 4, runner.resolution.live_bytes.value_or(0) * 5);
     if (compiled.plan.has_host_steps()) continue;
     device->counts = {};
     runner.enqueue();
     EXPECT_LE(device->counts.sequence_runs, 1);
     EXPECT_EQ(device->counts.waits + device->counts.allocations + device->counts.new_arguments, 0);
   }
-  const Binding binding(compiled, compiled.plan.segments.front(), device->tuning_points.front());
-  EXPECT_LE(binding.arena_bytes(), binding.live_bytes() + binding.live_bytes() / 4);
 
   runner.options.has_listener = true;
   check(runner, data_sets.front());

@@ -18,6 +18,15 @@ class WeightsTest : public GraphTest {
     engine->refit(weights, 0);
   }
 
+  void refit_from_device(const std::string& name, const Tensor& values) {
+    const Memory memory = device->allocate(values.byte_size());
+    device->copy(memory.get(), values.data(), values.byte_size(), nullptr);
+    const backend::NamedWeight named{name,
+                                     {values.type(), values.shape(), {memory.get(), values.byte_size()}}};
+    device->counts = {};
+    engine->refit({&named, 1}, 0);
+  }
+
   /// y = x [q * scale | k] + bias.
   Runner& start_merged() {
     Value* scaled =
@@ -54,14 +63,11 @@ TEST_F(WeightsTest, ARefitReplaysOnlyWhatIsDownstream) {
 TEST_F(WeightsTest, ARefitFromDeviceMemoryKeepsItsOwnCopy) {
   start_merged();
   const Tensor before = engine->read_weight("q");
-  {
-    const Tensor values = counting({2, 1}, 7);
-    const Memory memory = device->allocate(values.byte_size());
-    device->copy(memory.get(), values.data(), values.byte_size(), nullptr);
-    const backend::NamedWeight named{"q",
-                                     {values.type(), values.shape(), {memory.get(), values.byte_size()}}};
-    engine->refit({&named, 1}, 0);
-  }
+  refit_from_device("q", counting({2, 1}, 7));
+  refit_from_device("k", counting({2, 1}, 50));
+  const int first_allocations = device->counts.allocations;
+  refit_from_device("k", counting({2, 1}, 3));
+  EXPECT_EQ(device->counts.allocations, first_allocations - 1);
   refit({{"scale", counting({1}, 1)}});
   EXPECT_EQ(answer(), (Floats{87, 44}));
   EXPECT_EQ(floats(engine->read_weight("q")), (Floats{7, 8}));
@@ -92,6 +98,12 @@ TEST_F(WeightsTest, AFaultInARefitIsRolledBack) {
   });
   EXPECT_EQ(answer(), (Floats{1, 31}));
   EXPECT_EQ(floats(engine->read_weight("base")), (Floats{0, 1}));
+
+  refit_from_device("places", Tensor::of({1}, Dims{0}));
+  expect_error(Status::runtime_error, {"accumulate"},
+               [&] { refit_from_device("places", Tensor::of({1}, Dims{2})); });
+  EXPECT_EQ(answer(), (Floats{21, 11}));
+  EXPECT_EQ(integers(engine->read_weight("places")), Dims{0});
 }
 
 TEST_F(WeightsTest, LoadingTakesTwoAllocationsOneWaitAndLittleExtraMemory) {
