@@ -56,9 +56,10 @@ Value* Builder::permute(Value* x, Axes order) {
 }
 
 Value* Builder::relabel(Value* x, const Shape& shape) {
+  if (shape == x->shape) return x;
   // A reshape keeps a dense tensor dense, and a slice keeps a view's strides.
   if (is_view(x->producer->op)) return slice(x, {Shape(x->rank(), 0), Shape(x->rank(), 1)}, shape);
-  return shape == x->shape ? x : emit(Reshape{}, {x}, x->type, shape);
+  return emit(Reshape{}, {x}, x->type, shape);
 }
 
 Value* Builder::broadcast(Value* x, const Shape& shape) {

@@ -1,0 +1,48 @@
+#include "passes/pipeline.h"
+
+#include <unordered_set>
+
+#include "passes/rules.h"
+
+namespace tenon::passes {
+namespace {
+
+/// One ONNX node often becomes several that are then fused again.
+void drop_repeated_origins(Graph& graph) {
+  for (const auto& node : graph.nodes) {
+    std::unordered_set<std::string> seen;
+    std::erase_if(node->origins, [&](const std::string& origin) { return !seen.insert(origin).second; });
+  }
+}
+
+}  // namespace
+
+void optimize(Graph& graph, const Options& options) {
+  const auto run = [&](const std::vector<Rule>& rules) { sweep(graph, options, rules); };
+  const auto clean_up = [&] {
+    run({inline_shape_inputs, fold_constants, simplify_views, simplify_algebra, sink_broadcasts,
+         gather_as_view, simplify_matmul, simplify_norm});
+    run({share_common_nodes()});
+  };
+
+  clean_up();
+  run({recognize_gelu, recognize_norm, recognize_attention, simplify_attention, decompose_attention});
+  run({fold_padding, patches_as_matmul});
+  clean_up();
+  run({fold_scale_and_shift, reshape_matmul, simplify_views});
+  run({fuse_residual, simplify_views});
+  run({share_common_nodes()});
+  merge_matmuls(graph, options);
+  run({fuse_pointwise});
+  run({fuse_tail});
+  narrow_storage(graph, options);
+  run({share_common_nodes()});
+  run({fuse_shared_pointwise});
+  drop_repeated_origins(graph);
+
+  for (const auto& node : graph.nodes) {
+    for (Graph* subgraph : subgraphs_of(node->op)) optimize(*subgraph, options);
+  }
+}
+
+}  // namespace tenon::passes

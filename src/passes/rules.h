@@ -1,0 +1,69 @@
+#pragma once
+
+#include "passes/rewriter.h"
+
+/// The rewrites, each in the file of its name. pipeline.cpp has their order.
+namespace tenon::passes {
+
+// Clean-up.
+
+/// Gives the readers of an input whose values set shapes those values as extents.
+Value* inline_shape_inputs(Rewriter& rewriter, Node& node);
+/// Folds what other rules have left with only known inputs.
+Value* fold_constants(Rewriter& rewriter, Node& node);
+/// Brings views into their normal form, and takes a slice of a concatenation from its part.
+Value* simplify_views(Rewriter& rewriter, Node& node);
+/// Exact identities of scalar operations, and comparisons that the ranges of indices decide.
+Value* simplify_algebra(Rewriter& rewriter, Node& node);
+/// Drops a batch that a right factor only repeats, and makes an outer product a multiplication.
+Value* simplify_matmul(Rewriter& rewriter, Node& node);
+/// Computes a Pointwise or a Gather at the smallest shape, and broadcasts afterwards.
+Value* sink_broadcasts(Rewriter& rewriter, Node& node);
+/// A Gather whose indices rise evenly is a view.
+Value* gather_as_view(Rewriter& rewriter, Node& node);
+/// Has a memory, so each sweep needs a new one.
+Rule share_common_nodes();
+
+// Patterns.
+
+Value* recognize_gelu(Rewriter& rewriter, Node& node);
+Value* recognize_norm(Rewriter& rewriter, Node& node);
+/// Normalises the tensor before a widening cast or a flattening reshape, which would cost a copy.
+Value* simplify_norm(Rewriter& rewriter, Node& node);
+Value* recognize_attention(Rewriter& rewriter, Node& node);
+/// Absorbs scales on Q and K, repeated heads, and the zero or causal part of a mask.
+Value* simplify_attention(Rewriter& rewriter, Node& node);
+/// Spells out attention that the device's kernel cannot take.
+Value* decompose_attention(Rewriter& rewriter, Node& node);
+
+// Products.
+
+Value* fold_padding(Rewriter& rewriter, Node& node);
+/// A convolution over separate patches of an image is a matrix product.
+Value* patches_as_matmul(Rewriter& rewriter, Node& node);
+/// A scale or shift per output channel goes into the weights and the bias.
+Value* fold_scale_and_shift(Rewriter& rewriter, Node& node);
+/// Gives a MatMul the rank that its reader wants.
+Value* reshape_matmul(Rewriter& rewriter, Node& node);
+Value* fuse_residual(Rewriter& rewriter, Node& node);
+/// MatMuls of one tensor by several weights become one.
+void merge_matmuls(Graph& graph, const Options& options);
+
+// Fusion.
+
+/// Makes uniform operands literals, and takes in a Pointwise that nothing else reads.
+Value* fuse_pointwise(Rewriter& rewriter, Node& node);
+/// Also recomputes a cheap Pointwise that is broadcast, and stores one that later nodes read as well.
+Value* fuse_shared_pointwise(Rewriter& rewriter, Node& node);
+/// Moves a Pointwise into the tail of the product or Norm that it follows.
+Value* fuse_tail(Rewriter& rewriter, Node& node);
+
+/// Stores float32 tensors in Options::storage_type where that is safe.
+void narrow_storage(Graph& graph, const Options& options);
+
+// What several rules share.
+
+/// Whether the device's Attention kernel takes heads of this width.
+bool fits_attention_kernel(const Options& options, const Value* heads);
+
+}  // namespace tenon::passes
