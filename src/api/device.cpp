@@ -32,7 +32,7 @@ native::Event checked(const Event& event) {
 
 }  // namespace
 
-std::string_view version() { return "0.1.0"; }
+std::string_view version() { return TENON_VERSION; }
 
 Device::Device(std::optional<Backend> backend, int number, int threads)
     : backend_(backend.value_or(Backend::cuda)), number_(number) {

@@ -1,0 +1,45 @@
+#include <filesystem>
+
+#include "base/os.h"
+#include "console.h"
+#include "options.h"
+
+namespace tenon::cli {
+namespace {
+
+/// Finds out before the work whether its result can be saved, and that no source would be lost.
+void check_output(const std::string& path, const std::vector<std::string>& sources) {
+  for (const std::string& source : sources) {
+    std::error_code ignored;
+    if (std::filesystem::equivalent(source, path, ignored))
+      throw UsageError(format("-o would overwrite '{}'; name another file", source));
+  }
+  if (!std::filesystem::is_fifo(path)) const os::AtomicFile trial(path);
+}
+
+void save(const Engine& engine, const Arguments& arguments) {
+  engine.save(arguments.output);
+  if (!arguments.is_quiet) tell("saved '{}'", arguments.output);
+}
+
+}  // namespace
+
+int build_command(const Arguments& arguments) {
+  const BuildOptions options = build_options(arguments);
+  check_output(arguments.output, {arguments.file});
+  save(build(load_network(arguments), options), arguments);
+  return 0;
+}
+
+int refit_command(const Arguments& arguments) {
+  check_output(arguments.output, arguments.weights);
+  const Engine engine = load_engine(arguments);
+  Refitter refitter = engine.create_refitter();
+  refitter.set_weights_validation(!arguments.allows_non_finite);
+  for (const std::string& path : arguments.weights) refitter.load_weights(path);
+  refitter.refit();
+  save(engine, arguments);
+  return 0;
+}
+
+}  // namespace tenon::cli
