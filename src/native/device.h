@@ -84,8 +84,6 @@ class Device {
 
   virtual std::shared_ptr<void> create_stream() = 0;
   virtual void synchronize(Stream stream) = 0;
-  /// Waits for all streams.
-  virtual void synchronize_all() {}
   virtual bool is_capturing(Stream stream) const = 0;
 
   virtual std::shared_ptr<void> create_event(bool is_timed) = 0;

@@ -1,0 +1,55 @@
+# The CUDA module. Its kernels are compiled at run time by NVRTC, so it needs headers and libraries but no nvcc.
+option(TENON_CUDA "Build the CUDA module if the toolkit and cuDNN are found" ON)
+if(NOT TENON_CUDA)
+  return()
+endif()
+
+find_program(TENON_NVCC nvcc PATHS /usr/local/cuda/bin)
+cmake_path(GET TENON_NVCC PARENT_PATH toolkit)
+set(hints ${CUDAToolkit_ROOT} ENV CUDA_PATH ${toolkit}/.. /usr/local/cuda)
+set(missing)
+foreach(header cuda_runtime_api.h cudnn.h)
+  find_path(TENON_${header}_DIRECTORY ${header} HINTS ${hints} PATH_SUFFIXES include)
+  list(APPEND headers ${TENON_${header}_DIRECTORY})
+  if(NOT TENON_${header}_DIRECTORY)
+    list(APPEND missing ${header})
+  endif()
+endforeach()
+foreach(library cudart_static cublasLt cudnn nvrtc)
+  find_library(TENON_${library}_LIBRARY ${library} HINTS ${hints} PATH_SUFFIXES lib64 lib)
+  list(APPEND libraries ${TENON_${library}_LIBRARY})
+  if(NOT TENON_${library}_LIBRARY)
+    list(APPEND missing lib${library})
+  endif()
+endforeach()
+if(NOT missing)
+  file(STRINGS ${TENON_cuda_runtime_api.h_DIRECTORY}/cuda_runtime_api.h version REGEX "define +CUDART_VERSION +1[3-9]")
+  if(NOT version)
+    set(missing "CUDA 13 or later")
+  endif()
+endif()
+if(missing)
+  message(STATUS "Building without the cuda back end; not found: ${missing}")
+  return()
+endif()
+
+file(GLOB device_sources CONFIGURE_DEPENDS device/*.cuh)
+list(APPEND device_sources ${PROJECT_SOURCE_DIR}/src/ir/scalar_math.h)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_sources.cpp)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${embedded} "-DSOURCES=${device_sources}" -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
+  DEPENDS ${device_sources} embed.cmake
+  VERBATIM)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/module.cpp$")
+add_library(tenon_cuda_engine STATIC ${sources} ${embedded})
+target_include_directories(tenon_cuda_engine SYSTEM PUBLIC ${headers})
+target_link_libraries(tenon_cuda_engine PUBLIC tenon_ir ${libraries} rt)
+
+add_library(tenon_cuda MODULE module.cpp)
+target_link_libraries(tenon_cuda PRIVATE tenon_cuda_engine)
+# It carries its own copy of the IR and of the CUDA runtime, and must not offer them to the process.
+target_link_options(tenon_cuda PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+set_target_properties(tenon_cuda PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "cuda/compiler.h"
+
+namespace tenon::cuda {
+
+using TensorMaps = std::array<CUtensorMap, 2>;
+
+/// How to launch a generated kernel at one set of extents.
+struct Geometry {
+  int64_t blocks = 1;
+  int threads = 1;
+  int64_t shared_bytes = 0;
+  int cluster = 1;
+  /// For kernels that take tensor maps, which hold addresses.
+  std::function<TensorMaps(const native::Arguments&)> encode_maps;
+};
+
+/// Empty where the kernel cannot run these extents.
+using Planner = std::function<std::optional<Geometry>(ir::SymbolValues)>;
+
+/// A launch of exactly one kernel of ours.
+class GeneratedLaunch final : public native::Launch {
+ public:
+  GeneratedLaunch(std::shared_ptr<const Function> function, Geometry geometry, Dims extents, bool overlaps);
+
+  void run(const native::Arguments& arguments, native::Stream stream) override;
+  /// Gives new addresses to the graph node that this launch was captured as.
+  void update(cudaGraphExec_t graph, cudaGraphNode_t node, const native::Arguments& arguments);
+
+ private:
+  /// Lays out the Params structure that SourceWriter declares.
+  void* parameters(const native::Arguments& arguments);
+
+  std::shared_ptr<const Function> function_;
+  Geometry geometry_;
+  Dims extents_;
+  bool overlaps_;
+  native::Arguments encoded_;
+  std::vector<int64_t> words_;
+};
+
+class GeneratedKernel final : public native::Kernel {
+ public:
+  /// `extents` are passed to the kernel. With `overlaps`, it may start before its predecessor ends.
+  GeneratedKernel(std::shared_ptr<const Function> function, ir::Shape extents, Planner planner, bool overlaps)
+      : function_(std::move(function)),
+        extents_(std::move(extents)),
+        planner_(std::move(planner)),
+        overlaps_(overlaps) {}
+
+  std::unique_ptr<native::Launch> bind(ir::SymbolValues symbols) const override;
+  std::string tactic() const override { return function_->name; }
+
+ private:
+  std::shared_ptr<const Function> function_;
+  ir::Shape extents_;
+  Planner planner_;
+  bool overlaps_;
+};
+
+}  // namespace tenon::cuda

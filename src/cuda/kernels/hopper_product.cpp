@@ -1,0 +1,183 @@
+// Products and convolutions on device/hopper_product.cuh.
+
+#include <algorithm>
+
+#include "cuda/kernels/hopper_tiling.h"
+#include "cuda/kernels/kernels.h"
+#include "cuda/kernels/tensor_map.h"
+#include "cuda/kernels/window.h"
+#include "cuda/tail.h"
+
+namespace tenon::cuda {
+namespace {
+
+/// A spec as [rows, taps * channels] times the transpose of [columns, taps * channels].
+struct Problem {
+  ir::Extent rows;
+  int64_t columns = 0;
+  int64_t channels = 0;
+  int64_t taps = 1;
+  ir::Extent left_pitch;
+  ir::Extent right_pitch;
+  bool has_window = false;  ///< A convolution with a 1x1 window and no stride or padding is a plain product.
+
+  int64_t k_steps() const { return taps * ((channels + kBoxDepth - 1) / kBoxDepth); }
+  ProductSize size(ir::SymbolValues symbols) const { return {rows.evaluate(symbols), columns, k_steps()}; }
+};
+
+bool is_identity(const ir::Window& window) {
+  for (size_t a = 0; a < window.size.size(); ++a) {
+    if (window.size[a] != 1 || window.strides[a] != 1 || window.pads_before[a] != 0 ||
+        window.pads_after[a] != 0)
+      return false;
+  }
+  return true;
+}
+
+std::optional<Problem> problem_of(const KernelSpec& spec) {
+  const native::Operand& left = spec.inputs[0];
+  const native::Operand& right = spec.inputs[1];
+  if (!is_16_bit_float(left.type) || std::holds_alternative<ir::ConvTranspose>(spec.op)) return std::nullopt;
+  const AxisGroups groups = product_groups(spec);
+  const Access access(spec, 0, groups);
+  Problem problem{extent_over(spec.outputs[0].shape, groups.rows),
+                  spec.outputs[0].shape[groups.columns[0]].constant().value_or(0),
+                  left.shape[groups.columns[0]].constant().value_or(0)};
+  problem.left_pitch = access.rows[0].extent == 1 ? problem.channels : access.rows[0].stride;
+  if (const auto* conv = std::get_if<ir::Conv>(&spec.op)) {
+    problem.has_window = !is_identity(conv->window);
+    problem.taps = element_count(conv->window.size);
+    problem.right_pitch = problem.taps * problem.channels;
+    if (conv->groups != 1 || (problem.has_window && conv->window.size.size() > 2)) return std::nullopt;
+  } else {
+    if (right.shape.size() != 2 || right.strides[0] != 1) return std::nullopt;
+    problem.right_pitch = problem.columns == 1 ? problem.channels : right.strides[1];
+  }
+  const auto is_aligned = [](const ir::Extent& extent) { return extent.divisor() % 8 == 0; };
+  const bool fits = problem.columns > 0 && problem.channels > 1 && access.rows.size() == 1 &&
+                    access.step() == 1 && is_aligned(problem.left_pitch) && is_aligned(problem.right_pitch) &&
+                    is_aligned(left.offset) && is_aligned(right.offset);
+  return fits ? std::optional(problem) : std::nullopt;
+}
+
+// A one-dimensional convolution is one over images of a single line.
+ImageLayout image_of(const KernelSpec& spec, ir::SymbolValues symbols) {
+  const ir::Window& window = window_of(spec.op);
+  const Dims input = ir::evaluate(spec.inputs[0].shape, symbols);
+  ImageLayout image{input[0], input[1], {1, 1}, {}, {1, 1}};
+  for (size_t i = 0; i < window.size.size(); ++i) {
+    const size_t a = window.size.size() - 1 - i;
+    image.size.at(i) = input[a + 2];
+    image.strides.at(i) = window.strides[a];
+    image.first_corner.at(i) = -window.pads_before[a].evaluate(symbols);
+    const int64_t travel = (spec.outputs[0].shape[a + 2].evaluate(symbols) - 1) * window.strides[a];
+    image.last_corner.at(i) = image.first_corner.at(i) + travel - (input[a + 2] - 1);
+    if ((window.size[a] - 1) * window.dilations[a] > 255) image.strides.at(i) = 0;
+  }
+  image.pitches = {input[1], input[1] * image.size[0], input[1] * image.size[0] * image.size[1]};
+  return image;
+}
+
+void write_multiply(SourceWriter& writer, int columns, DataType type) {
+  const int count = columns / 2;
+  std::vector<std::string> registers(count);
+  std::vector<std::string> operands(count);
+  for (int i = 0; i < count; ++i) {
+    registers[i] = format("%{}", i);
+    operands[i] = format("\"+f\"(sums[{}])", i);
+  }
+  writer.line("INLINE void multiply(float (&sums)[{}], UInt64 left, UInt64 right, int adds) {{", count);
+  writer.line(
+      "  asm volatile(\"{{ .reg .pred adds; setp.ne.b32 adds, %{0}, 0; "
+      "wgmma.mma_async.sync.aligned.m64n{1}k16.f32.{2}.{2} "
+      "{{{3}}}, %{4}, %{5}, adds, 1, 1, 0, 0; }}\" : {6} : \"l\"(left), \"l\"(right), \"r\"(adds));\n}}",
+      count + 2, columns, type == DataType::float16 ? "f16" : "bf16", join(registers), count, count + 1,
+      join(operands));
+}
+
+// How many bands of 32 columns can have their tail's inputs in registers beside the accumulators.
+int early_bands(const Tail& tail, const HopperTiling& tiling) {
+  int per_band = 1;
+  for (const Access& input : tail.inputs) {
+    const bool varies_by_row = input.rows.size() > 1 || input.rows[0].stride != 0;
+    per_band += 2 * static_cast<int>(byte_size(input.type)) * (varies_by_row ? tiling.group_rows / 32 : 1);
+  }
+  const int registers = tiling.moves_registers() ? 232 : tiling.groups == 2 ? 96 : 168;
+  return std::clamp((registers - tiling.accumulators() - 40) / per_band, 1, tiling.columns / 32);
+}
+
+KernelPointer hopper_kernel(const KernelSpec& spec, Toolbox& toolbox, const Problem& problem,
+                            const HopperTiling& tiling) {
+  const Tail tail = Tail::of_product(spec);
+  const int width = problem.columns % 32 == 0 ? 8 : tail.width_up_to(2);
+
+  SourceWriter writer(spec, toolbox, SourceWriter::Sizes::parameters);
+  writer.use_tensor_maps();
+  writer.line("#define IS_CONVOLUTION {:d}", problem.has_window);
+  writer.constant("kGroups", tiling.groups);
+  writer.constant("kGroupRows", tiling.group_rows);
+  writer.constant("kTileColumns", tiling.columns);
+  writer.constant("kTakesTurns", tiling.takes_turns);
+  writer.constant("kSplit", tiling.split);
+  writer.constant("kShare", tiling.share);
+  writer.constant("kThreads", tiling.threads());
+  writer.constant("kMovesRegisters", tiling.moves_registers());
+  writer.constant("kBlocksPerProcessor", tiling.moves_registers() ? 1 : 2);
+  writer.constant("kEarlyBands", early_bands(tail, tiling));
+  writer.constant("kRightIsWeight", spec.inputs[1].is_weight);
+  writer.size_function("rows", problem.rows);
+  writer.size_function("columns", problem.columns);
+  writer.size_function("channels", problem.channels);
+  writer.size_function("k_steps", problem.k_steps());
+  if (problem.has_window) {
+    write_window_axes(writer, spec);
+    writer.constant("kAxes", static_cast<int>(window_of(spec.op).size.size()));
+  }
+  write_multiply(writer, tiling.columns, spec.inputs[0].type);
+  tail.write(writer, width);
+  writer.include("hopper");
+  writer.include("hopper_product");
+
+  return writer.finish(
+      tiling.kernel_name(), [=, gpu = toolbox.gpu](ir::SymbolValues symbols) -> std::optional<Geometry> {
+        const ProductSize size = problem.size(symbols);
+        const MatrixLayout left{size.rows, problem.channels, problem.left_pitch.evaluate(symbols)};
+        const MatrixLayout right{size.columns, problem.taps * problem.channels,
+                                 problem.right_pitch.evaluate(symbols)};
+        const std::optional<ImageLayout> image =
+            problem.has_window ? std::optional(image_of(spec, symbols)) : std::nullopt;
+        if (size.rows > 1 << 30 || tiling.tiles(size) > 1 << 27 || left.pitch <= 0 || right.pitch <= 0 ||
+            (image && !is_describable(*image))) {
+          return std::nullopt;
+        }
+        return Geometry{tiling.blocks(size, gpu), tiling.threads(),
+                        tiling.shared_bytes(tiling.stages(size, gpu)), tiling.split * tiling.share,
+                        [=](const native::Arguments& arguments) -> TensorMaps {
+                          const auto map_right = width == 8 ? interleaved_matrix_map : matrix_map;
+                          return {image ? window_map(arguments.operands[0], *image, tiling.rows())
+                                        : matrix_map(arguments.operands[0], left, tiling.rows()),
+                                  map_right(arguments.operands[1], right, tiling.columns / tiling.share)};
+                        }};
+      });
+}
+
+}  // namespace
+
+Tactics hopper_tactics(const KernelSpec& spec, Toolbox& toolbox) {
+  const std::optional<Problem> found = toolbox.gpu.is_hopper() ? problem_of(spec) : std::nullopt;
+  if (!found) return {};
+  Tactics tactics;
+  for (const HopperTiling& tiling : hopper_tilings()) {
+    if (tiling.stage_limit(toolbox.gpu) < 2 || found->k_steps() < tiling.split) continue;
+    tactics.push_back({tiling.kernel_name() + (tiling.leaves_room ? "_half" : ""),
+                       [&spec, &toolbox, problem = *found, tiling] {
+                         return hopper_kernel(spec, toolbox, problem, tiling);
+                       },
+                       [gpu = toolbox.gpu, problem = *found, tiling](ir::SymbolValues symbols) {
+                         return tiling.estimate(problem.size(symbols), gpu);
+                       }});
+  }
+  return tactics;
+}
+
+}  // namespace tenon::cuda

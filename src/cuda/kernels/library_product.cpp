@@ -1,0 +1,146 @@
+#include "cuda/kernels/library_product.h"
+
+#include <numeric>
+
+#include "cuda/tail.h"
+
+namespace tenon::cuda {
+namespace {
+
+int64_t aligned(int64_t bytes) { return (bytes + 255) / 256 * 256; }
+
+/// A product into scratch memory, then a pointwise kernel over that and the inputs from `first_unfused` on.
+class ProductThenTail final : public native::Kernel {
+ public:
+  ProductThenTail(KernelPointer product, KernelPointer tail, size_t first_unfused, ir::Extent middle_bytes)
+      : product_(std::move(product)),
+        tail_(std::move(tail)),
+        first_unfused_(first_unfused),
+        middle_bytes_(std::move(middle_bytes)) {}
+
+  std::string tactic() const override { return product_->tactic() + " + " + tail_->tactic(); }
+
+  std::unique_ptr<native::Launch> bind(ir::SymbolValues symbols) const override {
+    auto launch = std::make_unique<Both>();
+    launch->product = product_->bind(symbols);
+    if (!launch->product) return nullptr;
+    launch->tail = tail_->bind(symbols);
+    launch->first_unfused = first_unfused_;
+    launch->middle_bytes = aligned(middle_bytes_.evaluate(symbols));
+    return launch;
+  }
+
+ private:
+  struct Both final : native::Launch {
+    int64_t scratch_bytes() const override { return middle_bytes + product->scratch_bytes(); }
+
+    void run(const native::Arguments& arguments, native::Stream stream) override {
+      const auto split = arguments.operands.begin() + static_cast<ptrdiff_t>(first_unfused);
+      part.operands.assign(arguments.operands.begin(), split);
+      part.operands.push_back(arguments.scratch);
+      part.scratch = static_cast<std::byte*>(arguments.scratch) + middle_bytes;
+      product->run(part, stream);
+      part.operands.assign(1, arguments.scratch);
+      part.operands.insert(part.operands.end(), split, arguments.operands.end());
+      tail->run(part, stream);
+    }
+
+    std::unique_ptr<native::Launch> product;
+    std::unique_ptr<native::Launch> tail;
+    size_t first_unfused = 0;
+    int64_t middle_bytes = 0;
+    native::Arguments part;
+  };
+
+  KernelPointer product_;
+  KernelPointer tail_;
+  size_t first_unfused_;
+  ir::Extent middle_bytes_;
+};
+
+// The spec with only its factors and the given addends, and no tail.
+KernelSpec without_tail(const KernelSpec& spec, bool has_bias, bool has_residual) {
+  KernelSpec product = spec;
+  const ir::Epilogue epilogue{has_bias, has_residual};
+  std::visit(
+      [&](auto& op) {
+        if constexpr (requires { op.epilogue; }) op.epilogue = epilogue;
+      },
+      product.op);
+  product.inputs.resize(epilogue.first_extra_input());
+  product.outputs[0].offset = 0;
+  return product;
+}
+
+KernelPointer then_tail(const KernelSpec& spec, Toolbox& toolbox, const KernelSpec& product,
+                        const KernelPointer& kernel, const ir::Program& program,
+                        std::vector<native::Operand> inputs) {
+  native::Operand middle = product.outputs[0];
+  middle.is_weight = false;
+  inputs.insert(inputs.begin(), middle);
+  const KernelSpec tail{spec.name, ir::Pointwise{program}, inputs, spec.outputs};
+  return std::make_shared<ProductThenTail>(kernel, pointwise_kernel(tail, toolbox), product.inputs.size(),
+                                           ir::product(middle.shape) * byte_size(middle.type));
+}
+
+// The type that a library stores a product in, on the way to the spec's output.
+DataType stored_type(const KernelSpec& spec) {
+  return spec.inputs[0].type == spec.outputs[0].type && is_floating(spec.inputs[0].type) ? spec.inputs[0].type
+                                                                                         : sum_type(spec);
+}
+
+bool has_nothing_to_fuse(const KernelSpec& spec) {
+  return spec.inputs.size() == 2 && ir::epilogue_of(spec.op)->tail.empty();
+}
+
+}  // namespace
+
+std::optional<int64_t> narrow_bias_offset(const KernelSpec& spec) {
+  const ir::Epilogue* epilogue = ir::epilogue_of(spec.op);
+  if (epilogue == nullptr || !epilogue->has_bias || !is_16_bit_float(spec.outputs[0].type))
+    return std::nullopt;
+  const native::Operand& bias = spec.inputs[epilogue->bias_input()];
+  const std::optional<int64_t> count = bias.shape[0].constant();
+  if (!bias.is_weight || bias.type != DataType::float32 || !count) return std::nullopt;
+  return aligned(byte_size(bias.type, *count));
+}
+
+int address_alignment(const native::Operand& operand, ir::SymbolValues symbols) {
+  return std::gcd<int64_t>(operand.offset.evaluate(symbols) * byte_size(operand.type), 16);
+}
+
+void add_fused_tactic(Tactics& tactics, const std::string& name, const KernelSpec& spec, Toolbox& toolbox,
+                      const LibraryFactory& factory) {
+  const ir::Epilogue& epilogue = *ir::epilogue_of(spec.op);
+  const DataType type = spec.outputs[0].type;
+  const std::optional<int64_t> narrow = narrow_bias_offset(spec);
+  const bool takes_bias = !epilogue.has_bias || narrow || spec.inputs[epilogue.bias_input()].type == type;
+  const bool is_whole = epilogue.tail.empty() || (ir::sole_unary(epilogue.tail) == ir::ScalarOp::relu &&
+                                                  spec.inputs.size() == epilogue.first_extra_input());
+  if (stored_type(spec) != type || !takes_bias || (!is_floating(type) && !has_nothing_to_fuse(spec))) return;
+  tactics.push_back(
+      {name, [=, &spec, &toolbox, &epilogue] {
+         if (is_whole) return factory(spec, narrow.value_or(0));
+         const KernelSpec product = without_tail(spec, epilogue.has_bias, epilogue.has_residual);
+         return then_tail(spec, toolbox, product, factory(product, narrow.value_or(0)), epilogue.tail,
+                          {spec.inputs.begin() + std::ssize(product.inputs), spec.inputs.end()});
+       }});
+}
+
+void keep_first_choices(Tactics& tactics) {
+  for (Tactic& tactic : tactics)
+    tactic.is_fallback = tactic.name.ends_with("_0") || tactic.name.ends_with("_0_bare");
+}
+
+void add_bare_tactic(Tactics& tactics, const std::string& name, const KernelSpec& spec, Toolbox& toolbox,
+                     const LibraryFactory& factory) {
+  if (has_nothing_to_fuse(spec) && stored_type(spec) == spec.outputs[0].type) return;
+  tactics.push_back({name + "_bare", [=, &spec, &toolbox] {
+                       KernelSpec product = without_tail(spec, false, false);
+                       product.outputs[0].type = stored_type(spec);
+                       return then_tail(spec, toolbox, product, factory(product, 0), epilogue_program(spec),
+                                        epilogue_operands(spec));
+                     }});
+}
+
+}  // namespace tenon::cuda

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "cuda/kernels/kernels.h"
+
+namespace tenon::cuda {
+
+/// Times launches as they run inside a model: back to back in a graph, on noise, with activations that are in
+/// the L2 cache and weights that are not.
+class Stopwatch {
+ public:
+  /// Requests its own kernel, so the compiler must load again before the first measurement.
+  explicit Stopwatch(Toolbox& toolbox);
+
+  /// Microseconds per launch. One that is far slower than `best_so_far` is only timed roughly.
+  double measure(native::Launch& launch, const KernelSpec& spec, ir::SymbolValues symbols,
+                 double best_so_far);
+
+ private:
+  struct Buffer {
+    native::Memory memory;
+    int64_t bytes = 0;
+  };
+
+  std::byte* reserve(Buffer& buffer, int64_t bytes);
+  native::Arguments arguments_for(const native::Launch& launch, const KernelSpec& spec,
+                                  ir::SymbolValues symbols);
+  double elapsed(const std::function<void()>& enqueue);
+
+  KernelPointer noise_;
+  Buffer weights_, inputs_, outputs_;
+  int64_t next_weight_ = 0;
+  std::shared_ptr<CUstream_st> stream_ = create_stream();
+  std::shared_ptr<CUevent_st> start_ = create_event(true);
+  std::shared_ptr<CUevent_st> stop_ = create_event(true);
+};
+
+}  // namespace tenon::cuda

@@ -1,0 +1,10 @@
+if(NOT TARGET tenon_cuda_engine)
+  return()
+endif()
+
+add_executable(cuda_tests compile_test.cpp specs.cpp tactics_test.cpp)
+target_compile_options(cuda_tests PRIVATE -O0)
+target_include_directories(cuda_tests PRIVATE ..)
+target_link_libraries(cuda_tests PRIVATE tenon_cuda_engine tenon_cpu GTest::gtest_main)
+set_target_properties(cuda_tests PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+add_test(NAME cuda COMMAND cuda_tests)

@@ -1,0 +1,146 @@
+// Every tactic of every case against the CPU's kernels, which share no code with them but the scalar maths.
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <cstring>
+#include <random>
+
+#include "cpu/device.h"
+#include "cuda/device.h"
+#include "cuda/specs.h"
+#include "cuda/tuned_kernel.h"
+#include "ir/number.h"
+#include "tenon/error.h"
+
+namespace tenon::cuda {
+namespace {
+
+constexpr int64_t kGuardElements = 64;
+
+Tensor storage_for(const native::Operand& operand, const Dims& symbols) {
+  int64_t count = 1 + kGuardElements;
+  for (size_t a = 0; a < operand.shape.size(); ++a)
+    count += (operand.shape[a].evaluate(symbols) - 1) * operand.strides[a].evaluate(symbols);
+  Tensor tensor(operand.type, {count});
+  // NaN in every floating type: an element that is not written, or one written past the end, stands out.
+  std::memset(tensor.data(), 0xff, tensor.byte_size());
+  return tensor;
+}
+
+std::vector<Tensor> random_inputs(const Case& test) {
+  std::mt19937 random(7);
+  std::vector<Tensor> inputs;
+  for (const native::Operand& operand : test.spec.inputs) {
+    Tensor tensor = storage_for(operand, test.symbols);
+    const bool is_factor = inputs.size() == 1 && ir::epilogue_of(test.spec.op) != nullptr;
+    const bool is_mask = inputs.size() == 3 && std::holds_alternative<ir::Attention>(test.spec.op);
+    std::normal_distribution<double> normal(0, is_factor ? 0.1 : 1);
+    for (int64_t i = 0; i < tensor.size() - kGuardElements; ++i) {
+      const double masked = random() % 2 == 0 ? -INFINITY : -3.4e38;
+      ir::store(
+          tensor, i,
+          {is_mask && random() % 3 == 0 ? masked : normal(random), static_cast<int64_t>(random() % 100)});
+    }
+    inputs.push_back(tensor);
+  }
+  return inputs;
+}
+
+// Runs it three times, which on a GPU is directly, as a new graph, and as that graph patched with a new
+// address.
+Tensor run(native::Device& device, const native::Kernel& kernel, const Case& test,
+           const std::vector<Tensor>& inputs) {
+  const std::shared_ptr<void> stream = device.create_stream();
+  std::vector<native::Memory> kept;
+  const auto allocate = [&](int64_t bytes) { return kept.emplace_back(device.allocate(bytes)).get(); };
+  const auto upload = [&](const Tensor& tensor) {
+    void* address = allocate(tensor.byte_size());
+    device.copy(address, tensor.data(), tensor.byte_size(), stream.get());
+    return address;
+  };
+  const std::unique_ptr<native::Launch> launch = kernel.bind(test.symbols);
+  native::Call call{launch.get(), {{}, allocate(launch->scratch_bytes())}};
+  std::vector<void*>& operands = call.arguments.operands;
+  for (const Tensor& input : inputs) operands.push_back(upload(input));
+  for (const native::Packing& packing : kernel.packings()) {
+    void* packed = allocate(packing.bytes);
+    kernel.pack(packing.input, operands[packing.input], packed, stream.get());
+    operands[packing.input] = packed;
+  }
+  Tensor output = storage_for(test.spec.outputs[0], test.symbols);
+  operands.push_back(nullptr);
+  const std::unique_ptr<native::Sequence> sequence = device.create_sequence(true);
+  for (int round = 0; round < (device.traits().is_host ? 1 : 3); ++round) {
+    operands.back() = upload(output);
+    device.synchronize(stream.get());
+    sequence->run({&call, 1}, true, stream.get());
+  }
+  device.copy(output.data(), operands.back(), output.byte_size(), stream.get());
+  device.synchronize(stream.get());
+  return output;
+}
+
+// Relative to the largest expected magnitude.
+double difference(const Tensor& found, const Tensor& expected) {
+  double worst = 0;
+  double largest = 0;
+  for (int64_t i = 0; i < found.size(); ++i) {
+    const ir::Number a = ir::load(found, i);
+    const ir::Number b = ir::load(expected, i);
+    if (a.integer != b.integer || std::isnan(a.real) != std::isnan(b.real)) return INFINITY;
+    worst = std::fmax(worst, std::abs(a.real - b.real));
+    largest = std::fmax(largest, std::abs(b.real));
+  }
+  return worst == 0 ? 0 : worst / largest;
+}
+
+double tolerance(DataType type) {
+  return type == DataType::bfloat16 ? 2e-2 : type == DataType::float16 ? 3e-3 : 2e-5;
+}
+
+class EveryTactic : public testing::TestWithParam<size_t> {};
+
+TEST_P(EveryTactic, AgreesWithTheCpu) {
+  Gpu gpu;
+  try {
+    gpu = find_gpu(0);
+  } catch (const Error& error) {
+    GTEST_SKIP() << error.what();
+  }
+  const Case test = all_cases()[GetParam()];
+  const std::vector<Tensor> inputs = random_inputs(test);
+  const native::CompileOptions options{false, {test.symbols}};
+  native::KernelCache cache;
+  const std::shared_ptr<native::Device> host = cpu::open_device(0);
+  const Tensor expected = run(*host, *host->compile({&test.spec, 1}, options, cache)[0], test, inputs);
+
+  const std::shared_ptr<native::Device> device = open_device(0);
+  Compiler compiler(gpu, cache);
+  Toolbox toolbox{gpu, compiler, options, open_cublas(), open_cudnn()};
+  const Tactics tactics = tactics_for(test.spec, toolbox);
+  std::vector<KernelPointer> kernels;
+  std::vector<KernelPointer> with_packing;
+  for (const Tactic& tactic : tactics) {
+    kernels.push_back(tactic.create());
+    with_packing.push_back(tactics.size() == 1
+                               ? kernels.back()
+                               : std::make_shared<TunedKernel>(test.spec, std::vector<TunedKernel::Choice>{},
+                                                               std::vector{kernels.back()}, toolbox));
+  }
+  compiler.load(options);
+  for (size_t i = 0; i < tactics.size(); ++i) {
+    SCOPED_TRACE(tactics[i].name);
+    if (!kernels[i]->bind(test.symbols)) {
+      EXPECT_TRUE(tactics[i].name.starts_with("cu")) << "only libraries may decline these shapes";
+      continue;
+    }
+    EXPECT_LE(difference(run(*device, *with_packing[i], test, inputs), expected), tolerance(expected.type()));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Cuda, EveryTactic, testing::Range<size_t>(0, all_cases().size()),
+                         [](const auto& test) { return all_cases()[test.param].spec.name; });
+
+}  // namespace
+}  // namespace tenon::cuda
