@@ -39,18 +39,22 @@ std::vector<bool> invariant_buffers(const Plan& plan, const Segment& segment, ir
 
 }  // namespace
 
-Binding::Binding(const CompiledPlan& compiled, const Segment& segment, ir::SymbolValues symbols)
-    : device_(compiled.device) {
+Binding::Binding(const CompiledPlan& compiled, const Segment& segment, ir::SymbolValues symbols,
+                 const Binding* previous)
+    : device_(compiled.device), symbols_(symbols.begin(), symbols.end()) {
   const Plan& plan = compiled.plan;
   check_requirements(segment.requirements, symbols);
   const std::vector<bool> is_invariant = invariant_buffers(plan, segment, symbols);
+  const std::vector<const BoundStep*> alike =
+      previous ? previous->steps_alike(plan, symbols) : std::vector<const BoundStep*>(segment.steps.size());
   const auto is_input = [&](const View& view) { return plan.buffers[view.buffer].input_port >= 0; };
   size_t call_count = 0;
   for (const bool is_prelude : {true, false}) {
     for (size_t position = 0; position < segment.steps.size(); ++position) {
       const Step& step = plan.steps[segment.steps[position]];
       if (is_invariant[step.outputs.front().buffer] != is_prelude) continue;
-      BoundStep bound = bind_step(plan, compiled.kernels, segment.steps[position], symbols);
+      BoundStep bound = alike[position] ? *alike[position]
+                                        : bind_step(plan, compiled.kernels, segment.steps[position], symbols);
       compiled.weights.substitute_packed(bound);
       const bool has_call = bound.launch != nullptr;
       entries_.push_back({position, std::move(bound), call_count});
@@ -61,6 +65,16 @@ Binding::Binding(const CompiledPlan& compiled, const Segment& segment, ir::Symbo
   }
   calls_.resize(call_count);
   plan_buffers(plan, is_invariant, symbols);
+}
+
+std::vector<const BoundStep*> Binding::steps_alike(const Plan& plan, ir::SymbolValues symbols) const {
+  std::vector<const BoundStep*> steps(entries_.size());
+  const auto is_unchanged = [&](int symbol) { return symbols[symbol] == symbols_[symbol]; };
+  for (const Entry& entry : entries_) {
+    if (std::ranges::all_of(plan.steps[entry.step.index].symbols, is_unchanged))
+      steps[entry.position] = &entry.step;
+  }
+  return steps;
 }
 
 void Binding::plan_buffers(const Plan& plan, const std::vector<bool>& is_invariant,

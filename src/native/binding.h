@@ -15,8 +15,10 @@ namespace tenon::native {
 /// calls that make them come first, and are the prelude.
 class Binding {
  public:
-  /// Checks the segment's requirements.
-  Binding(const CompiledPlan& compiled, const Segment& segment, ir::SymbolValues symbols);
+  /// Checks the segment's requirements. It shares the launches that it has in common with `previous`, if that
+  /// is not null: from one token to the next, most of a decoder's.
+  Binding(const CompiledPlan& compiled, const Segment& segment, ir::SymbolValues symbols,
+          const Binding* previous);
 
   int64_t arena_bytes() const { return arena_.bytes; }
   /// The most bytes of tensors and scratch that are alive at one step.
@@ -55,9 +57,12 @@ class Binding {
     uint64_t version = 0;
   };
 
+  /// Per position in the segment, its step if that is the same at these symbols; else null.
+  std::vector<const BoundStep*> steps_alike(const Plan& plan, ir::SymbolValues symbols) const;
   void plan_buffers(const Plan& plan, const std::vector<bool>& is_invariant, ir::SymbolValues symbols);
 
   Device& device_;
+  std::vector<int64_t> symbols_;
   std::vector<Entry> entries_;
   std::vector<Call> calls_;
   size_t prelude_count_ = 0;

@@ -15,7 +15,8 @@ Binding& BindingCache::get(int segment, ir::SymbolValues symbols) {
   if (!latest_[segment] || latest_[segment]->first != key_) {
     auto found = entries_.find(key_);
     if (found == entries_.end()) {
-      Entry entry{Binding(compiled_, planned, symbols)};
+      const Binding* previous = latest_[segment] ? &latest_[segment]->second.binding : nullptr;
+      Entry entry{Binding(compiled_, planned, symbols, previous)};
       make_room();
       found = entries_.emplace(key_, std::move(entry)).first;
     }

@@ -45,7 +45,7 @@ class Faults {
 /// A step at concrete extents.
 struct BoundStep {
   int index = 0;
-  std::unique_ptr<Launch> launch;  ///< Null if there is nothing to do.
+  std::shared_ptr<Launch> launch;  ///< Null if there is nothing to do.
   std::vector<Place> operands;
 
   /// `addresses` has the start of each buffer.

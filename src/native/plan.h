@@ -46,7 +46,8 @@ struct Step {
   std::string copy_reason;  ///< Empty unless the schedule added it.
   /// For the copy of a cache's past into its present: the capacity symbol, which makes it needless if not 0.
   int cache_capacity = -1;
-  int layer = -1;  ///< None for the weight program.
+  int layer = -1;            ///< None for the weight program.
+  std::vector<int> symbols;  ///< Those that its launch and its operands' places depend on.
 };
 
 /// A shape whose extents are only known as numbers when its tensor arrives.

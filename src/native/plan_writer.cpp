@@ -7,6 +7,29 @@
 #include "native/usage.h"
 
 namespace tenon::native {
+namespace {
+
+void add_symbols(const ir::Shape& extents, std::set<int>& symbols) {
+  for (const ir::Extent& extent : extents) {
+    for (const int symbol : extent.symbols()) symbols.insert(symbol);
+  }
+}
+
+std::vector<int> symbols_in(const Step& step) {
+  std::set<int> symbols;
+  add_symbols(extents_in(step.op), symbols);
+  if (step.cache_capacity >= 0) symbols.insert(step.cache_capacity);
+  for (const std::vector<View>* views : {&step.inputs, &step.outputs}) {
+    for (const View& view : *views) {
+      add_symbols(view.layout.shape, symbols);
+      add_symbols(view.layout.strides, symbols);
+      add_symbols({view.layout.offset}, symbols);
+    }
+  }
+  return {symbols.begin(), symbols.end()};
+}
+
+}  // namespace
 
 std::string name_of(const ir::Node& node) {
   constexpr size_t kShownOrigins = 4;
@@ -72,6 +95,7 @@ void PlanWriter::add_step(Step step) {
       lives_[view.buffer].written_in = segment_index();
       lives_[view.buffer].written_at = steps.size();
     }
+    step.symbols = symbols_in(step);
     step.layer = static_cast<int>(plan_.layers.size());
     const std::string name = name_of(*step.node);
     plan_.layers.push_back(
@@ -158,23 +182,13 @@ void PlanWriter::add_host_step(HostStep step) {
 
 void PlanWriter::collect_symbols(Segment& segment) const {
   std::set<int> symbols;
-  const auto add = [&](const ir::Shape& extents) {
-    for (const ir::Extent& extent : extents) {
-      if (extent.constant()) continue;
-      for (const int symbol : extent.symbols()) symbols.insert(symbol);
-    }
-  };
-  for (const ir::Requirement* requirement : segment.requirements) add({requirement->condition});
+  for (const ir::Requirement* requirement : segment.requirements)
+    add_symbols({requirement->condition}, symbols);
   for (const int index : segment.steps) {
     const Step& step = plan_.steps[index];
-    add(extents_in(step.op));
-    if (step.cache_capacity >= 0) symbols.insert(step.cache_capacity);
-    for (const std::vector<View>* views : {&step.inputs, &step.outputs}) {
-      for (const View& view : *views) {
-        add(view.layout.shape);
-        add(view.layout.strides);
-        add({view.layout.offset, buffer(view).is_in_arena() ? buffer(view).bytes : 0});
-      }
+    symbols.insert(step.symbols.begin(), step.symbols.end());
+    for (const View& view : step.outputs) {
+      if (buffer(view).is_in_arena()) add_symbols({buffer(view).bytes}, symbols);
     }
   }
   segment.symbols.assign(symbols.begin(), symbols.end());

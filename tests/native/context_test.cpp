@@ -184,6 +184,15 @@ TEST_F(GraphTest, AShapeThatNeedsMoreThanTheProfilesCornersStillRuns) {
   EXPECT_EQ(engine->memory_bytes(0), runner->resolution.memory_bytes);
 }
 
+TEST_F(GraphTest, ANewShapeBindsOnlyTheStepsThatItChanges) {
+  Value* token = b.apply(ScalarOp::neg, {input("token", {b.new_symbol("batch"), 1})});
+  b.output("y", b.apply(ScalarOp::add, {token, input("past", {b.new_symbol("length")})}));
+  start().run({counting({1, 1}), counting({2})});
+  device->counts = {};
+  EXPECT_EQ(floats(runner->run({counting({1, 1}, 5), counting({3})})[0]), (Floats{-5, -4, -3}));
+  EXPECT_EQ(device->counts.binds, 1);
+}
+
 TEST_F(GraphTest, ShapesThatDoNotFitAreNamed) {
   const ir::Extent n = b.new_symbol("n");
   Value* sum = b.apply(ScalarOp::add, {input("a", {n}), input("b", {n})});
