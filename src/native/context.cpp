@@ -56,7 +56,6 @@ void Context::enqueue(const backend::Run& run) {
   if (run.times_layers) timer_.restart();
 
   const int64_t persistent_bytes = std::min(run.persistent_cache_bytes, resolution_.memory_bytes);
-  has_new_persistence_ = std::exchange(persistent_bytes_, persistent_bytes) != persistent_bytes;
   if (persistent_bytes > 0) device_.persist_in_cache(run.stream, run.memory, persistent_bytes);
   const auto finish = [&] {
     if (persistent_bytes > 0) device_.persist_in_cache(run.stream, nullptr, 0);
@@ -95,8 +94,7 @@ void Context::run_segment(int index) {
   }
 
   const bool is_by_layer = runs_by_layer();
-  binding.point_at(addresses_, overflow ? overflow.get() : run_->memory, faults_,
-                   is_by_layer || has_new_persistence_);
+  binding.point_at(addresses_, overflow ? overflow.get() : run_->memory, faults_, is_by_layer);
   if (is_by_layer) {
     run_by_layer(segment, binding);
   } else {

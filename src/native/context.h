@@ -74,8 +74,6 @@ class Context final : public backend::Context {
   std::vector<Memory> leases_;           ///< Per buffer.
   const backend::Run* run_ = nullptr;
   bool has_signalled_inputs_ = false;
-  int64_t persistent_bytes_ = 0;
-  bool has_new_persistence_ = false;
 };
 
 }  // namespace tenon::native
