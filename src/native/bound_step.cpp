@@ -39,7 +39,9 @@ std::vector<KernelSpec> kernel_specs(const Plan& plan) {
       operand.is_weight = step.phase != Phase::load && plan.buffers[view.buffer].phase == Phase::load &&
                           (!is_factor || view.layout.is_constant());
     }
-    for (const View& view : step.outputs) spec.outputs.push_back(operand_of(view));
+    for (const View& view : step.outputs) {
+      spec.outputs.emplace_back(operand_of(view)).is_weight = step.phase == Phase::load;
+    }
     specs.push_back(std::move(spec));
   }
   return specs;
