@@ -151,15 +151,15 @@ INLINE void produce(const Params& p, Shared shared, const Work& work) {
   const Loader first(p, shared, work, work.first);
   if constexpr (!kRightIsWeight) wait_for_predecessor();
   Depth depth = start;
-  for (int step = 0; step < early; ++step, depth.advance(p)) first.right(step, depth);
+  ROLLED for (int step = 0; step < early; ++step, depth.advance(p)) first.right(step, depth);
   wait_for_predecessor();
   let_successor_start();
   depth = start;
-  for (int step = 0; step < early; ++step, depth.advance(p), ring.advance()) first.left(step, depth);
+  ROLLED for (int step = 0; step < early; ++step, depth.advance(p), ring.advance()) first.left(step, depth);
 
-  for (int tile = work.first, step = early; tile < work.tiles; tile += work.stride, step = 0, depth = start) {
+  ROLLED for (int tile = work.first, step = early; tile < work.tiles; tile += work.stride, step = 0, depth = start) {
     const Loader loader(p, shared, work, tile);
-    for (; step < work.k_count; ++step, depth.advance(p), ring.advance()) {
+    ROLLED for (; step < work.k_count; ++step, depth.advance(p), ring.advance()) {
       barrier_wait(shared.emptied(ring.stage), ring.phase ^ 1);
       loader.right(ring.stage, depth);
       loader.left(ring.stage, depth);
@@ -266,7 +266,7 @@ INLINE void consume(const Params& p, Shared shared, const Work& work, int group)
   if (turn > 0) ring.skip(work.k_count);
   if constexpr (!kFetchesOnlyWeights) wait_for_predecessor();
 
-  for (int tile = work.first + turn * work.stride; tile < work.tiles; tile += tile_stride) {
+  ROLLED for (int tile = work.first + turn * work.stride; tile < work.tiles; tile += tile_stride) {
     Fragment fragment{p, work.row(tile) + thread_row, work.column(tile)};
     Fragment::Operands operands[kEarlyBands];
     UNROLL for (int band = 0; band < kEarlyBands; ++band) fragment.fetch_band(band, operands[band]);
@@ -275,7 +275,7 @@ INLINE void consume(const Params& p, Shared shared, const Work& work, int group)
     // at it.
     if (kTakesTurns && tile != work.first) asm volatile("bar.sync %0, 256;" ::"r"(1 + group) : "memory");
     int previous = 0;
-    for (int step = 0; step < work.k_count; ++step, ring.advance()) {
+    ROLLED for (int step = 0; step < work.k_count; ++step, ring.advance()) {
       barrier_wait(shared.filled(ring.stage), ring.phase);
       const auto left = tile_descriptor(shared.left(ring.stage) + group_row * kRowBytes);
       const auto right = tile_descriptor(shared.right(ring.stage));
@@ -327,7 +327,7 @@ KERNEL(kThreads, kBlocksPerProcessor) {
   if (is_producer) {
     prefetch_map(p.maps[0]);
     prefetch_map(p.maps[1]);
-    for (int stage = 0; stage < stages(); ++stage) {
+    ROLLED for (int stage = 0; stage < stages(); ++stage) {
       barrier_init(shared.filled(stage), 1);
       barrier_init(shared.emptied(stage), (kTakesTurns ? 1 : kGroups) * kShare);
     }

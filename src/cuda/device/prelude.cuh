@@ -2,6 +2,8 @@
 
 #define INLINE __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
+// A short kernel runs most of its code once, so it pays for every instruction that it fetches.
+#define ROLLED _Pragma("unroll 1")
 
 namespace scalar = tenon::scalar;
 using scalar::BFloat16;
