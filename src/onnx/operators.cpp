@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "onnx/custom.h"
 #include "onnx/limits.h"
 #include "onnx/operators/families.h"
 
@@ -27,9 +28,8 @@ const Table& table() {
 
 const Operator* find_operator(std::string_view domain, std::string_view name) {
   const auto operators = table().find(domain);
-  if (operators == table().end()) return nullptr;
-  const auto found = operators->second.find(name);
-  return found == operators->second.end() ? nullptr : found->second;
+  const bool is_built_in = operators != table().end() && operators->second.contains(name);
+  return is_built_in ? operators->second.at(name) : find_custom_operator(domain, name);
 }
 
 std::string operator_manual() {
@@ -55,6 +55,11 @@ expanded. A model with other operators is refused with one error that lists them
 - An initializer that is also listed as an input is a weight, and cannot be bound.
 - External data must lie in the model's folder. A symbolic link may also lead into the folder that the model's own
   link leads to, as in a Hugging Face cache.
+
+## Custom operators
+
+`tenon::register_operator` (`tenon/custom_operator.h`) adds an operator from a shape rule and a kernel. The kernel
+runs on the host, on `cuda` too. Register it before building, and before loading an engine that uses it.
 
 ## Limits
 

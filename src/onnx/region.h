@@ -19,6 +19,8 @@ class Region {
   ir::Builder& builder() { return builder_; }
   void set_origin(const std::string& node, bool is_pinned_fp32);
 
+  bool is_pinned_fp32() const { return is_pinned_fp32_; }
+
   /// Adds an input. All come before those that adopt() adds.
   Expr parameter(DataType type, const Shape& shape);
   /// A tensor of this region or of one around it, as a tensor of this one.

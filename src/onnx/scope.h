@@ -8,6 +8,14 @@
 
 namespace tenon::onnx {
 
+/// A tensor of codes that stand for (code - zero_point) * scale. The zero point, and for a plain integer
+/// product the scale, may be absent.
+struct Quantized {
+  Expr codes;
+  Expr scale;
+  Expr zero_point;
+};
+
 /// What an ONNX name stands for: a tensor, a sequence, or neither (an empty optional, an absent input).
 struct Datum {
   Datum() = default;
@@ -20,6 +28,8 @@ struct Datum {
 
   Expr tensor;
   std::shared_ptr<const Exprs> sequence;
+  /// For DequantizeLinear's output, its inputs, so that a product can work on the codes.
+  std::shared_ptr<const Quantized> quantized;
   int use = -1;  ///< Its number in Uses.
   /// In a report, the output of a node that could not be imported.
   bool is_unknown = false;

@@ -1,4 +1,4 @@
-foreach(name operators microsoft_operators control_flow node_variants random_graphs)
+foreach(name operators microsoft_operators control_flow node_variants quantized_products random_graphs)
   add_test(NAME onnx.${name}
     COMMAND ${TENON_PYTHON} -m pytest --quiet -p no:cacheprovider tests/onnx/test_${name}.py
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -40,9 +40,10 @@ def write_case(
     data_sets: Sequence[Sequence[Array]],
     answers: Sequence[Sequence[Array]] | None = None,
 ) -> None:
-    for number, (inputs, outputs) in enumerate(
-        zip(data_sets, answers or reference_outputs(model, data_sets), strict=True)
-    ):
+    answers = answers or reference_outputs(model, data_sets)
+    for port, array in zip(model.graph.output, answers[0], strict=True):
+        port.type.tensor_type.elem_type = helper.np_dtype_to_tensor_dtype(array.dtype)
+    for number, (inputs, outputs) in enumerate(zip(data_sets, answers, strict=True)):
         path = folder / f"test_data_set_{number}"
         path.mkdir(parents=True)
         for role, arrays in (("input", inputs), ("output", outputs)):
@@ -122,6 +123,10 @@ def fractions(*shape: int) -> Array:
 
 def integers(low: int, high: int, *shape: int, dtype: type = np.int64) -> Array:
     return np.asarray(RANDOM.integers(low, high, shape)).astype(dtype)
+
+
+def codes(*shape: int) -> Array:
+    return integers(0, 256, *shape, dtype=np.uint8)
 
 
 def ints(*values: int, dtype: type = np.int64) -> Array:

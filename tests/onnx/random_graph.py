@@ -138,7 +138,7 @@ class RandomGraph:
         count: int = 1,
         **attributes: Any,
     ) -> Tensor:
-        """Adds a node with `count` outputs, and gives one of them. `rounds` marks a result that is not exact."""
+        """Adds a node with `count` outputs, and gives one. `rounds` marks a result that is not exact."""
         names = [self.new_name() for _ in range(count)]
         node = helper.make_node(op_type, [x.name for x in inputs], names, **attributes)
         distinct = list({x.name: x for x in inputs}.values())

@@ -1,5 +1,7 @@
 """The nodes that random graphs are made of. Each function proposes one that reads `x`."""
 
+from typing import Any
+
 import numpy as np
 from onnx import helper
 from random_graph import TYPES, Proposal, RandomGraph, Tensor, fixed, require
@@ -141,7 +143,7 @@ def along_axis(g: RandomGraph, x: Tensor) -> Tensor:
     require(is_filled(x))
     match g.random.choice(["Softmax", "LogSoftmax", "CumSum", "ArgMax", "ArgMin", "TopK", "Trilu"]):
         case "CumSum":
-            flags = {"exclusive": g.random.randrange(2), "reverse": g.random.randrange(2)}
+            flags: dict[str, Any] = {"exclusive": g.random.randrange(2), "reverse": g.random.randrange(2)}
             return g.node("CumSum", x, g.constant(g.axis(x)), **flags)
         case "TopK":
             k = g.constant([g.random.randint(1, 3)])
@@ -180,7 +182,7 @@ def matmul(g: RandomGraph, x: Tensor) -> Tensor:
 def window(g: RandomGraph, x: Tensor) -> Tensor:
     require(3 <= x.rank <= 5 and is_filled(x))
     size = [g.random.randint(1, min(3, *extent)) for extent in x.shape[2:]]
-    settings = {
+    settings: dict[str, Any] = {
         "kernel_shape": size,
         "strides": g.random.choices([1, 1, 2], k=len(size)),
         "pads": [g.random.randrange(each) for each in size * 2],

@@ -20,7 +20,8 @@ BODIES = {
         size = Size(x)
         six = Constant<value_int = 6>()
         small = Less(size, six)
-        y = If(small) <then_branch = t () => (a) { a = Neg(x) }, else_branch = e () => (b) { b = Identity(w) }>""",
+        y = If(small) <then_branch = t () => (a) { a = Neg(x) },
+                       else_branch = e () => (b) { b = Identity(w) }>""",
     "branch_with_a_size_from_data": """
         two = Constant<value_int = 2>()
         many = Greater(n, two)
@@ -49,7 +50,8 @@ BODIES = {
             next = Loop(i, "", v) <body = inner (int64 j, bool go2, float[N,3] u) => (on2, sum) {
                 on2 = Identity(go2)
                 odd = Cast<to = 9>(j)
-                sum = If(odd) <then_branch = t () => (a) { a = Add(u, x) }, else_branch = e () => (b) { b = Neg(u) }>
+                sum = If(odd) <then_branch = t () => (a) { a = Add(u, x) },
+                               else_branch = e () => (b) { b = Neg(u) }>
             }>
         }>""",
     "loop_that_slices_by_its_number": """
@@ -80,7 +82,9 @@ BODIES = {
         y = ConcatFromSequence<axis = 0>(all)""",
     "mapped_sequence_and_optional": """
         pair = SequenceConstruct(x, w)
-        mapped = SequenceMap(pair, w) <body = b (float[A,3] a, float[3,3] m) => (float[A,3] c) { c = MatMul(a, m) }>
+        mapped = SequenceMap(pair, w) <body = b (float[A,3] a, float[3,3] m) => (float[A,3] c) {
+            c = MatMul(a, m)
+        }>
         joined = ConcatFromSequence<axis = 0>(mapped)
         wrapped = Optional(joined)
         y = OptionalGetElement(wrapped)""",

@@ -4,13 +4,9 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from oracle import Array, Cases, Fed, floats, fractions, integers, ints, reals
+from oracle import Cases, Fed, codes, floats, fractions, integers, ints, reals
 
 MS = "com.microsoft."
-
-
-def codes(*shape: int) -> Array:
-    return integers(0, 256, *shape, dtype=np.uint8)
 
 
 def test_fused(cases: Cases) -> None:

@@ -4,6 +4,7 @@ As shipped, their shapes are fixed and all their operands are inputs. Here the f
 and the others are weights, which takes other paths through import and folding.
 """
 
+import re
 from pathlib import Path
 
 import onnx
@@ -11,6 +12,8 @@ from onnx import numpy_helper
 from oracle import assert_conforms, write_case
 
 NODE_TESTS = Path(onnx.__file__).parent / "backend/test/data/node"
+# The answers are unseeded random numbers, and sums that wrap where the operator saturates.
+NOT_COMPARABLE = "test_bernoulli|test_qlinearmatmul_.D_int8"
 
 
 def test_dynamic_input_and_weights(tmp_path: Path) -> None:
@@ -18,8 +21,12 @@ def test_dynamic_input_and_weights(tmp_path: Path) -> None:
         model = onnx.load(folder / "model.onnx")
         graph = model.graph
         ports = [*graph.input, *graph.output]
-        is_random = "bernoulli" in folder.name or "training_dropout" in folder.name
-        if is_random or not graph.input or not all(port.type.HasField("tensor_type") for port in ports):
+        is_comparable = not re.search(NOT_COMPARABLE, folder.name)
+        if (
+            not is_comparable
+            or not graph.input
+            or not all(port.type.HasField("tensor_type") for port in ports)
+        ):
             continue
         inputs, outputs = (
             [

@@ -1,14 +1,15 @@
 """Attribute combinations, older opsets and dynamic shapes that ONNX's node tests leave out."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
-from oracle import Array, Cases, Fed, floats, fractions, integers, ints, reals
+from oracle import Cases, Fed, codes, floats, fractions, integers, ints, reals
 
 
 def test_resize(cases: Cases) -> None:
     transforms = ["half_pixel", "pytorch_half_pixel", "asymmetric", "half_pixel_symmetric", "align_corners"]
-    kinds = [
+    kinds: list[dict[str, Any]] = [
         {"mode": "linear"},
         {"mode": "cubic"},
         {"mode": "linear", "antialias": 1},
@@ -59,7 +60,7 @@ def test_sampling(cases: Cases) -> None:
 
 
 def test_windows(cases: Cases) -> None:
-    paddings = [
+    paddings: list[dict[str, Any]] = [
         {"auto_pad": "SAME_UPPER"},
         {"auto_pad": "SAME_LOWER"},
         {"auto_pad": "VALID"},
@@ -124,8 +125,6 @@ def test_einsum(cases: Cases) -> None:
 
 
 def test_integer_products(cases: Cases) -> None:
-    def codes(*shape: int) -> Array:
-        return integers(0, 256, *shape, dtype=np.uint8)
 
     for kind, low in ((np.uint8, 0), (np.int8, -64)):
         matrix, offsets = integers(low, low + 128, 9, 5, dtype=kind), integers(low, low + 128, 5, dtype=kind)

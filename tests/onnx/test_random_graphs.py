@@ -1,4 +1,7 @@
-"""Seeded random graphs agree with ONNX Runtime. TENON_GRAPHS sets how many, and TENON_FIRST_SEED where from."""
+"""Seeded random graphs agree with ONNX Runtime.
+
+TENON_GRAPHS sets how many, and TENON_FIRST_SEED where they start.
+"""
 
 import os
 from pathlib import Path

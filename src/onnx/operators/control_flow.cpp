@@ -61,9 +61,17 @@ Results if_else(Call& call) {
   if (!yes.failure.empty()) return assume_branch(call, false, yes.failure);
   if (!no.failure.empty()) return assume_branch(call, true, no.failure);
   for (int i = 0; i < std::min(std::ssize(yes.results), std::ssize(no.results)); ++i) {
+    Expr& first = yes.results[i];
+    Expr& second = no.results[i];
+    if (first.rank() == second.rank()) continue;
+    if (first.size() == 1 && second.size() == 1) {
+      const Shape ones(call.declared_rank(i).value_or(std::max(first.rank(), second.rank())), 1);
+      first = first.reshape(ones);
+      second = second.reshape(ones);
+      continue;
+    }
     // PyTorch exports the squeezing of a dynamic extent so.
-    if (yes.results[i].rank() == no.results[i].rank()) continue;
-    return assume_branch(call, call.declared_rank(i) != no.results[i].rank(), "its result has another rank");
+    return assume_branch(call, call.declared_rank(i) != second.rank(), "its result has another rank");
   }
   return add_if(call.region(), condition, yes.region, yes.results, no.region, no.results);
 }
@@ -181,7 +189,8 @@ Results scan(Call& call) {
 
 constexpr Operator kOperators[] = {
     {"If", if_else,
-     "If the branches' results differ in rank, the one of the declared rank (or else `then`) must be taken."},
+     "If the branches' results differ in rank, the one of the declared rank (or else `then`) must be taken. "
+     "Single elements instead take the declared, or else the higher, rank."},
     {"Loop", loop,
      "Carried values keep their rank. One that carries a sequence needs a trip count known at build time."},
     {"Scan", scan, "At opset 8, no `sequence_lens`."},

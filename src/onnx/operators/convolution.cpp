@@ -1,10 +1,16 @@
 #include "onnx/operators/families.h"
 #include "onnx/operators/indexing.h"
 #include "onnx/operators/interpolation.h"
+#include "onnx/operators/quantization.h"
 #include "onnx/operators/window.h"
 
 namespace tenon::onnx {
 namespace {
+
+Results conv(Call& call) {
+  const Expr on_codes = conv_on_codes(call);
+  return add_channel_bias(on_codes ? on_codes : convolve(call, call[0], call[1]), call.optional(2));
+}
 
 Results conv_transpose(Call& call) {
   const Expr x = call[0];
@@ -83,11 +89,7 @@ Results columns_to_image(Call& call) {
 
 constexpr Operator kOperators[] = {
     {"Col2Im", columns_to_image},
-    {"Conv",
-     [](Call& call) -> Results {
-       return add_channel_bias(convolve(call, call[0], call[1]), call.optional(2));
-     },
-     "The filter's spatial extents must be fixed."},
+    {"Conv", conv, "The filter's spatial extents must be fixed."},
     {"ConvTranspose", conv_transpose, "The filter's spatial extents must be fixed."},
     {"DeformConv", deformable_conv},
 };

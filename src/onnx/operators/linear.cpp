@@ -4,9 +4,16 @@
 #include <cmath>
 
 #include "onnx/operators/families.h"
+#include "onnx/operators/quantization.h"
 
 namespace tenon::onnx {
 namespace {
+
+Expr multiply_inputs(Call& call, bool transposes_a, bool transposes_b) {
+  if (const Expr y = matmul_on_codes(call, transposes_a, transposes_b)) return y;
+  return product_of(transposes_a ? call[0].transposed() : call[0],
+                    transposes_b ? call[1].transposed() : call[1]);
+}
 
 /// By elimination with partial pivoting, which overwrites the matrix.
 double determinant_of(std::span<double> matrix, int64_t size) {
@@ -48,8 +55,8 @@ Results determinant(Call& call) {
 
 constexpr Operator kOperators[] = {
     {"Det", determinant, kOnHost},
-    {"Gemm", [](Call& call) -> Results { return gemm(call, call[0], call[1], call.optional(2)); }},
-    {"MatMul", [](Call& call) -> Results { return product_of(call[0], call[1]); }},
+    {"Gemm", [](Call& call) -> Results { return gemm(call); }},
+    {"MatMul", [](Call& call) -> Results { return multiply_inputs(call, false, false); }},
 };
 
 }  // namespace
@@ -63,16 +70,16 @@ Expr product_of(const Expr& a, const Expr& b) {
   return (a.unsqueeze(-2) * b.transposed().unsqueeze(-3)).sum({-1}).squeeze(-1);
 }
 
-Expr gemm(const Call& call, const Expr& a, const Expr& b, const Expr& c) {
+Expr gemm(Call& call) {
+  const Expr a = call.peek(0);
+  const Expr b = call.peek(1);
   check(a.rank() == 2 && b.rank() == 2, "the factors must be matrices, but they are {} and {}", a.shape(),
         b.shape());
   const auto scaled = [&](const Expr& x, std::string_view factor) {
     return call.real(factor, 1) == 1 ? x : (x.floating() * call.real(factor)).cast(x.type());
   };
-  const Expr y =
-      scaled(product_of(call.flag("transA") ? a.transposed() : a, call.flag("transB") ? b.transposed() : b),
-             "alpha");
-  return c && call.real("beta", 1) != 0 ? y + scaled(c, "beta").broadcast(y.shape()) : y;
+  const Expr y = scaled(multiply_inputs(call, call.flag("transA"), call.flag("transB")), "alpha");
+  return call.has(2) && call.real("beta", 1) != 0 ? y + scaled(call[2], "beta").broadcast(y.shape()) : y;
 }
 
 OperatorFamily linear_operators() { return {"", kOperators}; }

@@ -33,8 +33,10 @@ Results quantize_linear(Call& call) {
 }
 
 Results dequantize_linear(Call& call) {
-  return dequantize({call[0], parameter(call, 1), parameter(call, 2)})
-      .cast(call.type("output_dtype", call.peek(1).type()));
+  const Quantized x{call[0], parameter(call, 1), parameter(call, 2)};
+  Datum y = dequantize(x).cast(call.type("output_dtype", call.peek(1).type()));
+  y.quantized = std::make_shared<Quantized>(x);
+  return {y};
 }
 
 Results dynamic_quantize(Call& call) {
@@ -82,12 +84,35 @@ Expr requantize(Call& call, const Expr& y) {
   return to_codes(y / call[6].reshape({}).widened(), call[7].reshape({}), call.peek(7).onnx_type());
 }
 
+Expr scaled_conv(const Call& call, const Quantized& x, const Quantized& filter, const Expr& bias) {
+  const Expr sums = add_channel_bias(integer_conv(call, x, filter), bias);
+  return sums.cast(DataType::float32) *
+         (x.scale.reshape({}).widened() * spread_parameter(filter.scale, sums, 1).widened());
+}
+
+/// The 8-bit codes behind an input, if their parameters vary along no axis but `axis`.
+std::optional<Quantized> codes_behind(Call& call, int input, std::optional<int> axis = {}) {
+  const std::shared_ptr<const Quantized> x = call.datum(input).quantized;
+  if (!x || call.region().is_pinned_fp32() || x->codes.rank() < 2 || is_floating(x->codes.type()) ||
+      bit_width(x->codes.type()) != 8) {
+    return std::nullopt;
+  }
+  for (const Expr& parameter : {x->scale, x->zero_point}) {
+    if (parameter && parameter.rank() > 0 && !(axis && parameter.size() == parameter.dim(*axis)))
+      return std::nullopt;
+  }
+  Region& region = call.region();
+  return Quantized{region.adopt(x->codes), region.adopt(x->scale), region.adopt(x->zero_point)};
+}
+
+Quantized transposed(const Quantized& x) {
+  const auto turned = [](const Expr& each) { return each && each.rank() > 0 ? each.transposed() : each; };
+  return {turned(x.codes), turned(x.scale), turned(x.zero_point)};
+}
+
 Results quantized_conv(Call& call) {
-  const Quantized x = quantized_input(call, 0);
-  const Quantized filter = quantized_input(call, 3);
-  const Expr sums = add_channel_bias(integer_conv(call, x, filter), call.optional(8));
-  return requantize(
-      call, sums.cast(DataType::float32) * (x.scale.reshape({}) * spread_parameter(filter.scale, sums, 1)));
+  return requantize(call,
+                    scaled_conv(call, quantized_input(call, 0), quantized_input(call, 3), call.optional(8)));
 }
 
 Results quantized_matmul(Call& call) {
@@ -99,7 +124,9 @@ constexpr Operator kOperators[] = {
      [](Call& call) -> Results {
        return integer_conv(call, {call[0], {}, call.optional(2)}, {call[1], {}, call.optional(3)});
      }},
-    {"DequantizeLinear", dequantize_linear},
+    {"DequantizeLinear", dequantize_linear,
+     "A Conv, MatMul or Gemm of two such 8-bit integer tensors multiplies the integers, unless scales go by "
+     "block."},
     {"DynamicQuantizeLinear", dynamic_quantize},
     {"MatMulInteger",
      [](Call& call) -> Results {
@@ -168,6 +195,20 @@ Expr scaled_matmul(const Quantized& a, const Quantized& b, const Expr& bias) {
   }
   const Expr sums = bias ? integer_matmul(a, b) + bias : integer_matmul(a, b);
   return sums.cast(DataType::float32) * (by_rows(a.scale).widened() * by_columns(b.scale).widened());
+}
+
+Expr conv_on_codes(Call& call) {
+  const std::optional<Quantized> x = codes_behind(call, 0);
+  const std::optional<Quantized> filter = codes_behind(call, 1, 0);
+  return x && filter ? scaled_conv(call, *x, *filter, {}).cast(call.peek(0).type()) : Expr();
+}
+
+Expr matmul_on_codes(Call& call, bool transposes_a, bool transposes_b) {
+  const std::optional<Quantized> a = codes_behind(call, 0);
+  const std::optional<Quantized> b = codes_behind(call, 1, transposes_b ? -2 : -1);
+  if (!a || !b) return {};
+  return scaled_matmul(transposes_a ? transposed(*a) : *a, transposes_b ? transposed(*b) : *b)
+      .cast(call.peek(0).type());
 }
 
 OperatorFamily quantization_operators() { return {"", kOperators}; }

@@ -5,14 +5,6 @@
 
 namespace tenon::onnx {
 
-/// A tensor of codes that stand for (code - zero_point) * scale. The zero point, and for a plain integer
-/// product the scale, may be absent.
-struct Quantized {
-  Expr codes;
-  Expr scale;
-  Expr zero_point;
-};
-
 /// Three consecutive inputs: codes, scale and zero point.
 Quantized quantized_input(Call& call, int first);
 
@@ -31,5 +23,10 @@ Quantized quantize_by_range(const Expr& x);
 Expr integer_matmul(const Quantized& a, const Quantized& b);
 /// What the product stands for, in float32. `bias` is int32, and may be absent.
 Expr scaled_matmul(const Quantized& a, const Quantized& b, const Expr& bias = {});
+
+/// The node's Conv or matrix product on 8-bit integers, if both factors come from DequantizeLinear with
+/// parameters that can be applied after the sums. Otherwise absent.
+Expr conv_on_codes(Call& call);
+Expr matmul_on_codes(Call& call, bool transposes_a, bool transposes_b);
 
 }  // namespace tenon::onnx

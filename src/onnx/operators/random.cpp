@@ -13,12 +13,13 @@ constexpr std::string_view kDrawsOnHost =
 /// Shared by an engine's contexts.
 class Generator {
  public:
-  explicit Generator(uint32_t seed) : engine_(seed) {}
+  Generator(uint32_t seed, bool restarts) : seed_(seed), restarts_(restarts), engine_(seed) {}
 
   /// The numbers that NumPy's RandomState, and so ONNX's reference, draws from the same seed.
   Tensor uniform(std::span<const int64_t> shape) {
     Tensor draws(DataType::float64, Dims(shape.begin(), shape.end()));
     const std::lock_guard lock(mutex_);
+    if (restarts_) engine_.seed(seed_);
     for (double& draw : draws.values<double>()) {
       const uint64_t high = engine_() >> 5;
       draw = static_cast<double>(high << 26 | engine_() >> 6) * 0x1p-53;
@@ -27,6 +28,8 @@ class Generator {
   }
 
  private:
+  uint32_t seed_;
+  bool restarts_;
   std::mutex mutex_;
   std::mt19937 engine_;
 };
@@ -40,8 +43,8 @@ uint32_t seed_of(const Call& call) {
 }
 
 /// In [0, 1), as float64.
-Expr draw(Call& call, const Shape& shape) {
-  const auto generator = std::make_shared<Generator>(seed_of(call));
+Expr draw(Call& call, const Shape& shape, bool is_same_each_run = false) {
+  const auto generator = std::make_shared<Generator>(seed_of(call), is_same_each_run);
   return call
       .on_host({vector_of(call.builder(), {ir::product(shape)})}, {{DataType::float64, {ir::product(shape)}}},
                [generator](std::span<const Tensor> inputs) {
@@ -94,13 +97,15 @@ Results dropout(Call& call) {
   const Expr stated = call.has(1) ? call[1].reshape({}).cast(DataType::float64)
                                   : scalar(call.builder(), DataType::float64, 0.5);
   const Expr ratio = where(call[2].reshape({}), stated, 0);
-  const Expr keeps = draw(call, x.shape()) >= ratio;
+  const Expr keeps = draw(call, x.shape(), call.has("seed")) >= ratio;
   return {where(keeps, x * (1 / (1 - ratio)).cast(x.type()), 0), keeps};
 }
 
 constexpr Operator kOperators[] = {
     {"Bernoulli", bernoulli, kDrawsOnHost},
-    {"Dropout", dropout, "Draws on the host unless `training_mode` is known to be false."},
+    {"Dropout", dropout,
+     "Draws on the host unless `training_mode` is known to be false. With `seed`, each run has the same "
+     "mask."},
     {"Multinomial", multinomial, kDrawsOnHost},
     {"RandomNormal", normal, kDrawsOnHost},
     {"RandomNormalLike", normal, kDrawsOnHost},
