@@ -5,14 +5,23 @@
 namespace tenon::passes {
 namespace {
 
-/// A copy in another type, made before any rearranging so that readers can share it and see the same layout.
+/// Whether a copy should be made of this view rather than of its input: it is much smaller, or it is what a
+/// reshape has to copy anyway.
+bool is_worth_copying(const Node& view, const Node* next) {
+  if (next && next->as<Reshape>() && is_strided(view.output()) && !is_strided(next->output())) return !view.as<Broadcast>();
+  constexpr int64_t kMostParts = 6;
+  return view.as<Slice>() && floor_div(product(view.inputs[0]->shape), product(view.output()->shape)).bounds().max > kMostParts;
+}
+
+/// A copy in another type, made before the views where it can be, so that readers share it.
 Value* stored_as(Builder& builder, Value* x, DataType type) {
   if (x->type == type) return x;
   ViewChain chain = chain_of(x);
-  const auto last_slice = std::find_if(chain.views.rbegin(), chain.views.rend(),
-                                       [](const Node* view) { return view->as<Slice>(); });
-  if (last_slice != chain.views.rend())
-    chain = {(*last_slice)->output(), {last_slice.base(), chain.views.end()}};
+  for (size_t count = chain.views.size(); count > 0; --count) {
+    if (!is_worth_copying(*chain.views[count - 1], count < chain.views.size() ? chain.views[count] : nullptr)) continue;
+    chain = {chain.views[count - 1]->output(), {chain.views.begin() + static_cast<int>(count), chain.views.end()}};
+    break;
+  }
   return replay(builder, chain,
                 builder.emit(Pointwise{copy_program(x->type)}, {chain.base}, type, chain.base->shape));
 }
@@ -32,6 +41,8 @@ void narrow_storage(Graph& graph, const Options& options) {
   const StoragePlan plan = plan_storage(graph, options);
 
   // Types change in place, so this is no sweep: a replacement there has the type of what it replaces.
+  std::vector<DataType> port_types;
+  for (const Port& port : graph.outputs) port_types.push_back(port.value->type);
   Builder builder(graph);
   builder.trust_shapes();
   for (std::unique_ptr<Node>& node : std::exchange(graph.nodes, {})) {
@@ -48,6 +59,13 @@ void narrow_storage(Graph& graph, const Options& options) {
     }
     if (epilogue_of(node->op)) match_residual(*node);
     graph.nodes.push_back(std::move(node));
+  }
+  for (size_t i = 0; i < port_types.size(); ++i) {
+    Value*& value = graph.outputs[i].value;
+    builder.set_origin(value->producer->origins.empty() ? "" : value->producer->origins[0]);
+    Value* widened = builder.cast(value, port_types[i]);
+    if (widened != value) std::swap(widened->names, value->names);
+    value = widened;
   }
 }
 

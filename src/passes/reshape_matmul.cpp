@@ -8,9 +8,9 @@ Value* reshape_matmul(Rewriter& rewriter, Node& node) {
     return nullptr;
   Product product(*node.inputs[0]->producer);
   const Shape& shape = node.output()->shape;
-  // Only towards more axes, which lets more of the reader's operands be views.
+  // Only rows that were flattened for it: with their axes back, more of the reader's operands can be views.
   if (product.right->rank() != 2 || product.residual || !product.extras.empty() ||
-      shape.size() <= product.shape.size() || shape.back() != product.shape.back()) {
+      product.shape.size() != 2 || shape.size() <= 2 || shape.back() != product.shape.back()) {
     return nullptr;
   }
   Shape rows = product.shape = shape;

@@ -21,6 +21,10 @@ Value* simplify_matmul(Rewriter& rewriter, Node& node);
 Value* sink_broadcasts(Rewriter& rewriter, Node& node);
 /// A Gather whose indices rise evenly is a view.
 Value* gather_as_view(Rewriter& rewriter, Node& node);
+/// Two halves that are slices of one tensor, as in a rotary embedding, are a view with an axis of 2.
+Value* concat_as_view(Rewriter& rewriter, Node& node);
+/// Computes a Pointwise before a reshape that needs a copy, so that it is that copy.
+Value* sink_reshapes(Rewriter& rewriter, Node& node);
 /// Has a memory, so each sweep needs a new one.
 Rule share_common_nodes();
 
@@ -55,6 +59,8 @@ void merge_matmuls(Graph& graph, const Options& options);
 Value* fuse_pointwise(Rewriter& rewriter, Node& node);
 /// Also recomputes a cheap Pointwise that is broadcast, and stores one that later nodes read as well.
 Value* fuse_shared_pointwise(Rewriter& rewriter, Node& node);
+/// Applies a Pointwise to each part of a concatenation, where it can fuse with the part's producer.
+Value* split_over_concat(Rewriter& rewriter, Node& node);
 /// Moves a Pointwise into the tail of the product or Norm that it follows.
 Value* fuse_tail(Rewriter& rewriter, Node& node);
 

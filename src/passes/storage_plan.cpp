@@ -19,6 +19,8 @@ struct Facts {
   /// It holds a mask's fill or a long sum, and so may whatever is computed from it.
   bool is_large = false;
   bool has_wide_reader = false;
+  bool has_narrow_reader = false;
+  bool is_copied_out = false;  ///< Part of it is an output, which needs a copy in any type.
   bool has_other_reader = false;  ///< One that takes either type.
 };
 
@@ -91,7 +93,9 @@ class Planner {
     }
     if (factor_source != Source::indices) {
       facts.source = Source::activation;
-      if (node.inputs[0]->type == DataType::float32 && !node.is_pinned_fp32) plan.products.insert(&node);
+      if (node.inputs[0]->type == DataType::float32 && !node.is_pinned_fp32 && !reads_cache(node)) {
+plan.products.insert(&node);
+}
     }
     if (node.as<Input>() || is_host_step(node.op)) facts = {Source::floating_input};
     if (node.as<Gather>() && facts_[node.inputs[0]].is_weight && node.inputs[0]->rank() > 1)
@@ -108,7 +112,12 @@ class Planner {
     }
   }
 
-  void need_wide(const Value* value) { facts_[value].has_wide_reader = true; }
+  void add_port(Value* value) {
+    const ViewChain chain = chain_of(value);
+    Facts& facts = facts_[chain.base];
+    (chain.has<Slice>() ? facts.is_copied_out : facts.has_wide_reader) = true;
+    facts.has_other_reader = true;
+  }
 
   /// Backwards: the node's outputs have met all their readers.
   void decide(const Node& node) {
@@ -116,6 +125,7 @@ class Planner {
       const Facts& view = facts_[node.output()];
       Facts& input = facts_[node.inputs[0]];
       input.has_wide_reader |= view.has_wide_reader;
+ input.has_narrow_reader |= view.has_narrow_reader;
       input.has_other_reader |= view.has_other_reader || node.output()->is_observed;
       return;
     }
@@ -123,20 +133,29 @@ class Planner {
     for (const auto& output : node.outputs) {
       const Facts& facts = facts_[output.get()];
       if (output->type != DataType::float32 || is_fixed || facts.is_weight || facts.has_wide_reader) continue;
-      const bool is_safe = facts.source == Source::activation && !facts.is_large;
+      const bool is_safe = facts.source == Source::activation && !facts.is_large && (!facts.is_copied_out || facts.has_narrow_reader);
       if (is_safe || (!facts.has_other_reader && !output->is_observed)) plan.values.insert(output.get());
     }
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const std::optional<bool> is_narrow = reads_narrow(node, i);
       Facts& input = facts_[node.inputs[i]];
       input.has_wide_reader |= is_narrow == false;
-      input.has_other_reader |= !is_narrow;
+      input.has_narrow_reader |= is_narrow == true;
+ input.has_other_reader |= !is_narrow;
     }
   }
 
   StoragePlan plan;
 
  private:
+  /// Attention of new queries over keys that the caller holds. Narrowing the whole cache in every step would
+  /// move more bytes than it saves.
+  bool reads_cache(const Node& node) {
+    if (!node.as<Attention>() || facts_[node.inputs[0]].source != Source::activation) return false;
+    const Node* keys = chain_of(node.inputs[1]).base->producer;
+    return (keys->as<Concat>() ? chain_of(keys->inputs[0]).base->producer : keys)->as<Input>() != nullptr;
+  }
+
   /// Nothing where either type will do.
   std::optional<bool> reads_narrow(const Node& node, size_t input) const {
     if (input < factor_count(node)) return plan.products.contains(&node);
@@ -169,7 +188,7 @@ StoragePlan plan_storage(Graph& graph, const Options& options) {
           planner.describe(rewriter, node);
           return nullptr;
         }});
-  for (const Port& port : graph.outputs) planner.need_wide(port.value);
+  for (const Port& port : graph.outputs) planner.add_port(port.value);
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) planner.decide(**node);
   return std::move(planner.plan);
 }
