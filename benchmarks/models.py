@@ -81,7 +81,7 @@ class Model:
 
     @property
     def output_names(self) -> list[str]:
-        return ["embedding"] if self.pooled else list(self.outputs)
+        return ["sentence_embedding"] if self.pooled else list(self.outputs)
 
     def sample(self, batch: int, length: int) -> Tensors:
         torch.manual_seed(1)

@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+set(TENON_PYTHON ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE FILEPATH "A Python with requirements.txt")
 
 # Each folder of tests/ that is named after a component becomes the program NAME_tests.
 foreach(name base ir onnx passes cpu native api)
@@ -13,20 +14,21 @@ foreach(name base ir onnx passes cpu native api)
 endforeach()
 
 # The variable caps the instruction set of Tenon's own kernels too.
-if(TARGET cpu_tests)
-  foreach(isa AVX2 SSE41)
-    add_test(NAME cpu.${isa} COMMAND cpu_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-    set_tests_properties(cpu.${isa} PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=${isa})
-  endforeach()
-endif()
+foreach(isa AVX2 SSE41)
+  add_test(NAME cpu.${isa} COMMAND cpu_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(cpu.${isa} PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=${isa})
+endforeach()
 
-set(TENON_PYTHON ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE FILEPATH "A Python with requirements.txt")
-
-add_test(NAME cli COMMAND ${TENON_PYTHON} -m pytest --quiet tests/cli WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(cli PROPERTIES ENVIRONMENT TENON=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tenon)
+# FOLDER/test_NAME.py becomes the test FOLDER.NAME, with the label FOLDER.
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+foreach(script ${scripts})
+  string(REGEX REPLACE "/test_(.*)\\.py" ".\\1" name ${script})
+  cmake_path(GET script PARENT_PATH folder)
+  add_test(NAME ${name} COMMAND ${TENON_PYTHON} -m pytest --quiet tests/${script}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS ${folder}
+    ENVIRONMENT "TENON_BUILD=${PROJECT_BINARY_DIR};TENON=$<TARGET_FILE:tenon_cli>;ORT_DISABLE_TELEMETRY=1")
+endforeach()
 
 add_subdirectory(conformance)
-add_subdirectory(package)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
-  add_subdirectory(cuda)
-endif()
+add_subdirectory(cuda)

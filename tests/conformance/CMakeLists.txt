@@ -14,6 +14,11 @@ execute_process(
 if(NOT onnx_package)
   message(STATUS "${TENON_PYTHON} has no onnx package: the tests that need its data will fail")
 endif()
+set(onnx_data ${onnx_package}/backend/test/data)
+# Bernoulli's files hold unseeded draws. QLinearMatMul's wrap -236 around to 20, where the operator saturates.
+set(unreachable test_bernoulli,test_qlinearmatmul_2D_int8,test_qlinearmatmul_3D_int8)
+# These files hold rounding noise of 1.9e-7 in place of zeros, which is more than ONNX's own tolerance.
+set(noisy test_dft_inverse)
 
 foreach(backend cpu cuda)
   conformance_test(${backend}.fp32 --backend ${backend} tests/data/models tests/data/cases)
@@ -21,9 +26,9 @@ foreach(backend cpu cuda)
   # The detector's outputs are selections, which rounding changes.
   conformance_test(${backend}.fp16 --backend ${backend} --precision fp16 --except detector tests/data/models)
   conformance_test(${backend}.fp16-cases --backend ${backend} --precision fp16 --only half- tests/data/cases)
-  # Bernoulli's expected outputs are unseeded draws from NumPy.
-  foreach(set node pytorch-converted pytorch-operator simple)
-    conformance_test(${backend}.onnx-${set} --backend ${backend} --onnx-tolerance --min-passed 0.95
-      --except test_bernoulli ${onnx_package}/backend/test/data/${set})
-  endforeach()
+  conformance_test(${backend}.onnx-node --backend ${backend} --onnx-tolerance --min-passed 0.95
+    --except ${unreachable},${noisy} ${onnx_data}/node)
+  conformance_test(${backend}.onnx-noisy --backend ${backend} --only ${noisy} ${onnx_data}/node)
+  conformance_test(${backend}.onnx-models --backend ${backend} --onnx-tolerance --min-passed 0.95
+    ${onnx_data}/pytorch-converted ${onnx_data}/pytorch-operator ${onnx_data}/simple)
 endforeach()

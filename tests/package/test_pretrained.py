@@ -1,11 +1,11 @@
 """Pretrained models give what ONNX Runtime gives, at several shapes from one saved engine."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime
 from huggingface_hub import hf_hub_download
 from programs import TENON, output_of
 from resnet import pretrained_resnet50
@@ -21,9 +21,6 @@ def assert_close(found: Any, expected: Any) -> None:
 
 def run_both(model: str | Path, data_sets: list[Arrays], folder: Path) -> list[Any]:
     """Tenon's only output for each data set, once it has matched ONNX Runtime's."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     engine, inputs, outputs = folder / "model.tenon", folder / "in.npz", folder / "out.npz"
     output_of(TENON, "build", model, "-o", engine, "--backend", "cpu")
