@@ -87,6 +87,15 @@ Extents Call::extents(const Expr& derived, const std::vector<int>& inputs) {
   return values;
 }
 
+Extent Call::count(const Expr& derived, int input, int64_t most) {
+  const std::optional<Extents> known = builder().known_extents(derived.value());
+  importer_.uses().mark_shape(inputs_[input].use, !known);
+  if (known) return known->front();
+  const int id = static_cast<int>(builder().graph().symbols->size());
+  builder().append(ir::ReadExtents{{id}}, {derived.value()}, {});
+  return builder().new_symbol(node_.name, {0, most});
+}
+
 Extent Call::extent(int input) { return only_element(extents(input), input); }
 
 Extents Call::sizes(int input) {

@@ -44,6 +44,9 @@ class Call {
   Extent size(int input);
   /// The values of `derived`, an integer tensor computed from the given inputs and from shapes.
   Extents extents(const Expr& derived, const std::vector<int>& inputs);
+  /// One int64 between 0 and `most` that is computed from an input's data. Unlike extents(), it never makes
+  /// that data a shape input.
+  Extent count(const Expr& derived, int input, int64_t most = INT64_MAX);
   /// A list that older opsets keep in an attribute, and newer ones take as an input.
   std::optional<Extents> list(std::string_view attribute, int input);
   /// The input's values, if they are settled when building.

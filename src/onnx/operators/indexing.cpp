@@ -87,8 +87,7 @@ Results tensor_scatter(Call& call) {
 /// The positions of the true elements of a vector, which follows from the given input.
 Expr true_positions(Call& call, const Expr& is_true, int input) {
   const Expr ones = is_true.cast(DataType::int64);
-  const Extent& length = is_true.dim(0);
-  const Extent count = clamp(call.extents(ones.sum({0}), {input})[0], 0, length);
+  const Extent count = call.count(ones.sum({0}), input, is_true.dim(0).bounds().max);
   const Expr rank_among_true = ones.with(call.builder().scan(ones.value(), {Reduction::sum, 0})) - 1;
   // False elements fill the slots after the true ones, so that no two share one.
   const Expr position = ones.positions(0);

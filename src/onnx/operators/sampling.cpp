@@ -76,7 +76,7 @@ Expr counting(const Expr& like, const Extent& count, int axis) {
 }
 
 Extent largest_count(Call& call, const Expr& counts) {
-  return ir::max(call.extents(counts.flat().cast(DataType::int64).reduce(Reduction::max, {0}), {1})[0], 1);
+  return call.count(maximum(counts.flat().cast(DataType::int64).reduce(Reduction::max, {0}), 1), 1);
 }
 
 Expr by_region(const Expr& samples) { return samples.squeeze(5).squeeze(4).move_axis(1, 0); }
@@ -127,7 +127,8 @@ Results max_roi_pool(Call& call) {
   check(x.rank() == 4 && bins.size() == 2 && std::min(bins[0], bins[1]) > 0, "cannot pool {} to {}",
         x.shape(), bins);
   const auto corner = [&](int column) {
-    return floor(regions.at(1, column) * call.real("spatial_scale", 1) + 0.5).along(1, kSampledRank);
+    const Expr exact = regions.at(1, column).along(1, kSampledRank) * call.real("spatial_scale", 1);
+    return floor(abs(exact) + 0.5) * apply(ScalarOp::sign, exact);
   };
   Shape shape = {x.dim(1), regions.dim(0), bins[0], bins[1]};
   std::vector<Neighbours> axes = {{{regions.at(1, 0).along(1, kSampledRank), {}}}};
