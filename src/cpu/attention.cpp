@@ -163,11 +163,8 @@ LaunchPointer bind(const ir::Attention& op, const Site& site, ir::SymbolValues s
   Chain chain(site);
   Chain::Buffers inputs = chain.inputs_from(0, {});
   for (Chain::Buffer& input : inputs) input = chain.converted(input, DataType::float32);
-  chain.add(inputs, chain.result(DataType::float32), [&](const Site& step) {
-    Attender attender(op, step, symbols);
-    const int64_t scratch_bytes = attender.scratch_bytes();
-    return make_launch(std::move(attender), scratch_bytes);
-  });
+  chain.add(inputs, chain.result(DataType::float32),
+            [&](const Site& step) { return make_launch(Attender(op, step, symbols)); });
   return chain.finish();
 }
 

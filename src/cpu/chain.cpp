@@ -53,9 +53,8 @@ void Chain::add_copy(const Buffer& from, const Buffer& to) {
   add({from}, to, ir::copy_program(from.view.type));
 }
 
-void Chain::add_tail(const ir::Program& tail, size_t first_extra_input) {
-  if (tail.empty()) return;
-  add(inputs_from(first_extra_input, {result_}), output(), tail);
+void Chain::add_output(const Buffers& inputs, const ir::Program& program) {
+  add(inputs, output(), program);
   result_ = output();
 }
 

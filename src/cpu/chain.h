@@ -39,8 +39,8 @@ class Chain {
            const std::function<LaunchPointer(const Site&)>& bind);
   void add(const Buffers& inputs, const Buffer& output, const ir::Program& program);
   void add_copy(const Buffer& from, const Buffer& to);
-  /// Makes the output from the result with this program, in place of a plain conversion.
-  void add_tail(const ir::Program& tail, size_t first_extra_input);
+  /// Makes the output with this program, in place of a plain conversion of the result.
+  void add_output(const Buffers& inputs, const ir::Program& program);
 
   LaunchPointer finish();
 

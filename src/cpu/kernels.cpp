@@ -42,9 +42,7 @@ class PlainKernel final : public native::Kernel {
 
   std::string tactic() const override {
     const DataType type = (spec_.inputs.empty() ? spec_.outputs : spec_.inputs)[0].type;
-    const DataType computed = ir::register_type(type);
-    return format("{} {}{}", kind_name(spec_.op), vector_kernels().name,
-                  computed == type ? "" : format(" {}, stored as {}", computed, type));
+    return own_tactic(kind_name(spec_.op), type, ir::register_type(type));
   }
 
  private:

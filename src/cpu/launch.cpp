@@ -1,5 +1,8 @@
 #include "cpu/launch.h"
 
+#include "base/format.h"
+#include "cpu/vector/kernels.h"
+
 namespace tenon::cpu {
 
 std::vector<View> Site::operands() const {
@@ -12,6 +15,11 @@ std::vector<DataType> types_of(const std::vector<View>& views) {
   std::vector<DataType> types(views.size());
   for (size_t i = 0; i < views.size(); ++i) types[i] = views[i].type;
   return types;
+}
+
+std::string own_tactic(std::string_view kernel, DataType stored, DataType computed) {
+  return format("{} {} {}{}", kernel, vector_kernels().name, computed,
+                stored == computed ? "" : format(", stored as {}", stored));
 }
 
 Site site_of(const native::KernelSpec& spec, ir::SymbolValues symbols, std::shared_ptr<ThreadPool> pool) {

@@ -26,9 +26,14 @@ struct Site {
 std::vector<DataType> types_of(const std::vector<View>& views);
 Site site_of(const native::KernelSpec& spec, ir::SymbolValues symbols, std::shared_ptr<ThreadPool> pool);
 
-/// A launch that calls `run(arguments)`.
+/// As in "softmax avx2 float32, stored as float16".
+std::string own_tactic(std::string_view kernel, DataType stored, DataType computed);
+
+/// A launch that calls `run(arguments)`, and has the scratch memory that `run.scratch_bytes()` asks for, if
+/// any.
 template <class Run>
 LaunchPointer make_launch(Run run, int64_t scratch_bytes = 0) {
+  if constexpr (requires { run.scratch_bytes(); }) scratch_bytes = run.scratch_bytes();
   struct Launch final : native::Launch {
     Launch(Run function, int64_t bytes) : function(std::move(function)), bytes(bytes) {}
     int64_t scratch_bytes() const override { return bytes; }

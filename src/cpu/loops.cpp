@@ -19,8 +19,8 @@ const VectorKernels& vector_kernels() {
 
 Loop find_loop(ir::ScalarOp op, DataType type) {
   const Loop loop = visit_register_type(type, [&]<class T>(T /*zero*/) {
-    if constexpr (std::is_same_v<T, float>) {
-      return vector_kernels().float_loop(op);
+    if constexpr (std::is_same_v<T, float> || std::is_same_v<T, int32_t> || std::is_same_v<T, bool>) {
+      return vector_kernels().common_loop(op, type);
     } else {
       return loop_of<T>(op);
     }

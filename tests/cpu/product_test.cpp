@@ -207,6 +207,35 @@ TEST_P(Products, MatMulOfManyBlocks) {
 
 TEST_P(Products, Conv) { check_any_convolution<ir::Conv>(); }
 
+TEST_P(Products, Winograd) {
+  Geometry geometry{{{3, 3}, {1, 1}, {1, 1}, {pick(0, 2), pick(0, 2)}, {1, 1}}};
+  const bool is_large = GetParam() % 10 == 0;
+  geometry.output = {pick(1, 2), pick(16, is_large || flip() ? 20 : 70), pick(9, 12),
+                     is_large ? pick(40, 50) : pick(9, 12)};
+  geometry.input = {geometry.output[0], pick(16, 40), geometry.output[2] + pick(-1, 2),
+                    geometry.output[3] + pick(-1, 2)};
+  check_convolution<ir::Conv>(one_of({DataType::float32, DataType::float16}), geometry, 1, true);
+  EXPECT_TRUE(tactic().starts_with("winograd")) << tactic();
+}
+
+TEST_P(Products, EightBitSumsAreExactBeyondFloatPrecision) {
+  const Dims shape = {pick(1, 5), pick(3000, 3100), 1, 1};
+  const bool is_conv = flip();
+  Array in = make(one_of({DataType::int8, DataType::uint8}), is_conv ? shape : Dims{shape[0], shape[1]},
+                  Layout::dense);
+  Array weights = make(DataType::int8, is_conv ? Dims{3, shape[1], 1, 1} : Dims{shape[1], 3}, Layout::dense);
+  const int64_t largest = is_signed(in.type()) ? 127 : 255;
+  fill(in, largest, largest);
+  fill(weights, 127, 127);
+  weights.is_weight = true;
+  const Array out =
+      make(DataType::int32, is_conv ? Dims{shape[0], 3, 1, 1} : Dims{shape[0], 3}, Layout::dense);
+  run(is_conv ? ir::Op(ir::Conv{{{1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}}}) : ir::MatMul{}, {in, weights},
+      {out});
+  SCOPED_TRACE(tactic());
+  expect_values(out, [&](const Dims&) { return shape[1] * largest * 127; });
+}
+
 TEST_P(Products, ConvTranspose) { check_any_convolution<ir::ConvTranspose>(); }
 
 TEST_P(Products, Pool) {

@@ -7,8 +7,8 @@
 namespace tenon::cpu {
 namespace {
 
-constexpr int64_t kMaxRows = 204;
-constexpr int64_t kMaxDepth = 512;
+constexpr int64_t kMaxRows = 132;
+constexpr int64_t kMaxDepth = 1024;
 constexpr int64_t kMaxColumns = 512;
 
 /// A task is a block of rows times a block of columns. It goes through the depth in slices, and within a
@@ -21,7 +21,8 @@ class Multiplier {
         kernels_(vector_kernels()),
         has_bias_(product.has_bias),
         has_residual_(product.has_residual),
-        tail_(product.tail, blocked.panels.type),
+        has_small_integers_(product.output.type != blocked.panels.type),
+        tail_(product.tail, product.output.type),
         element_size_(byte_size(blocked.panels.type)),
         product_(std::move(blocked)) {
     for (const Region& region : product_.regions) rows_ += region.positions.size();
@@ -42,7 +43,9 @@ class Multiplier {
  private:
   void slice_depth() {
     const int64_t depth = std::max<int64_t>(product_.panels.depth, 1);
-    slice_count_ = rows_ <= 6 ? 1 : divide_up(depth, kMaxDepth);
+    // Slices let the rows of a task stay in the cache; a single strip of rows does so anyway.
+    const int64_t deepest = has_small_integers_ ? kExactDepth : (rows_ <= 6 ? depth : kMaxDepth);
+    slice_count_ = divide_up(depth, deepest);
     slice_depth_ = divide_up(depth, slice_count_);
     slices_.resize(product_.regions.size() * slice_count_);
     for (size_t region = 0; region < product_.regions.size(); ++region) {
@@ -164,7 +167,9 @@ class Multiplier {
           block.segment_count = std::ssize(segments);
           block.upcoming = matrix + upcoming + upcoming_bytes * piece->first / rows;
           block.upcoming_bytes = upcoming_bytes * piece->count / rows;
-          if (product_.is_depthwise) {
+          if (has_small_integers_) {
+            kernels_.multiply_small_integers(block, product_.is_depthwise);
+          } else if (product_.is_depthwise) {
             kernels_.multiply_depthwise(block);
           } else {
             kernels_.multiply(block, panels.type);
@@ -180,9 +185,11 @@ class Multiplier {
   const VectorKernels& kernels_;
   bool has_bias_;
   bool has_residual_;
+  bool has_small_integers_;
   Tail tail_;
   int64_t element_size_;
   BlockedProduct product_;
+
   int64_t rows_ = 0;
   int64_t slice_count_ = 1;
   int64_t slice_depth_ = 1;

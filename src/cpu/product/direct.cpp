@@ -1,8 +1,5 @@
 // Says how each kind of product is a matrix product whose rows are gathered through regions.
 
-#include <algorithm>
-
-#include "base/format.h"
 #include "cpu/product/blocked.h"
 
 namespace tenon::cpu {
@@ -16,6 +13,7 @@ struct Arranged {
 
 DataType computed_type(DataType type) {
   if (is_floating(type)) return ir::register_type(type);
+  if (bit_width(type) == 8) return DataType::float32;
   return bit_width(type) == 64 ? DataType::int64 : DataType::int32;
 }
 
@@ -26,13 +24,10 @@ class DirectMethod final : public Method {
         type_(computed_type(stored_type_)),
         name_(is_depthwise(typical) ? "depthwise" : "direct") {}
 
-  std::string tactic() const override {
-    return format("{} {} {}{}", name_, vector_kernels().name, type_,
-                  stored_type_ == type_ ? "" : format(", stored as {}", stored_type_));
-  }
+  std::string tactic() const override { return own_tactic(name_, stored_type_, type_); }
 
   DataType factor_type() const override { return type_; }
-  DataType sum_type() const override { return type_; }
+  DataType sum_type() const override { return bit_width(stored_type_) == 8 ? DataType::int32 : type_; }
   int64_t packed_bytes(const Product& product) const override { return panels_of(product).bytes(); }
 
   LaunchPointer bind_packing(const Product& product) const override {

@@ -22,6 +22,11 @@ struct Product {
   bool has_residual = false;
   /// Applied to the sum in place. It reads no other operand.
   ir::Program tail;
+
+  void drop_epilogue() {
+    has_bias = has_residual = false;
+    tail = {};
+  }
 };
 
 /// The addresses of a launch that Method::bind made.
@@ -51,7 +56,12 @@ class Method {
   /// The type of the bias, and of the residual and the output unless can_write() allows the output's own.
   virtual DataType sum_type() const = 0;
   virtual bool can_write(DataType /*type*/) const { return false; }
+  /// If not, it is given no bias, residual or tail.
+  virtual bool has_epilogue() const { return true; }
   virtual bool can_apply(const ir::Program& /*tail*/) const { return true; }
+
+  /// Whether bind() may give null at other extents than the typical ones.
+  virtual bool may_refuse(const Product& /*product*/) const { return false; }
 
   /// These two look only at the right factor, the window's size and the groups.
   virtual int64_t packed_bytes(const Product& product) const = 0;
@@ -62,6 +72,9 @@ class Method {
 
 /// Works for every product.
 std::unique_ptr<Method> direct_method(const Product& typical);
+/// These are for a right factor that is packed once. They give null where they would not be faster.
+std::unique_ptr<Method> winograd_method(const Product& typical);
+std::unique_ptr<Method> onednn_method(Product typical);
 
 /// For a MatMul, Conv or ConvTranspose. `typical` holds the symbols' values to choose a method for.
 std::shared_ptr<const native::Kernel> compile_product(const native::KernelSpec& spec,

@@ -18,6 +18,7 @@ class Tail {
   }
 
   bool is_relu() const { return is_relu_; }
+  bool has_program() const { return program_.has_value(); }
 
   /// Finishes `columns` elements at each of the offsets, in place.
   void apply(void* output, const int64_t* offsets, int64_t rows, int64_t columns) const {

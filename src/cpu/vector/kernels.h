@@ -57,21 +57,43 @@ struct RunningSoftmax {
   int64_t width;  ///< Whole vectors, and at most one panel.
 };
 
+/// Turns the 36 sums of a Winograd tile into its 16 pixels, with an epilogue as in Block.
+struct WinogradOutput {
+  const float* sums;
+  int64_t plane_stride;
+  float* out;
+  const int64_t* offsets;  ///< Of each pixel; negative where there is none.
+  int64_t columns;
+  const float* bias;
+  const float* addend;
+  bool applies_relu;
+};
+
 inline constexpr int64_t kMaxPanelWidth = 64;
+inline constexpr int64_t kExactDepth = 256;
 
 struct VectorKernels {
   const char* name;
   int64_t lanes;        ///< Floats in a vector.
   int64_t panel_width;  ///< Columns in a whole panel.
 
-  Loop (*float_loop)(ir::ScalarOp op);
+  /// For float32, int32 and boolean.
+  Loop (*common_loop)(ir::ScalarOp op, DataType type);
   /// Between float32 and any other type.
   Loop (*float_cast)(DataType from, DataType to);
   void (*copy)(Strided to, Strided from, int64_t rows, int64_t columns, int64_t element_size);
 
   void (*multiply)(const Block& block, DataType type);
+  /// For 8-bit integers held in floats, whose sums are exact up to kExactDepth. The other arrays are int32.
+  void (*multiply_small_integers)(const Block& block, bool is_depthwise);
   /// As multiply for float32, but each column has its own left factor, which follows the previous column's.
   void (*multiply_depthwise)(const Block& block);
+
+  /// From 9 planes of `count` weights, which are whole vectors, to 36.
+  void (*winograd_filter)(float* out, const float* in, int64_t count);
+  /// From 36 pixels to 36 planes. It writes whole vectors.
+  void (*winograd_input)(float* out, int64_t plane_stride, const float* const* pixels, int64_t channels);
+  void (*winograd_output)(const WinogradOutput& tile);
 
   void (*softmax)(float* out, const float* in, int64_t count, bool logarithm);
   void (*normalize)(float* out, const float* in, int64_t count, float epsilon, bool centered);

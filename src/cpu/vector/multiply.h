@@ -107,6 +107,37 @@ void multiply_floats(const Block& block) {
   multiply_strips<IsDepthwise>(block, std::make_integer_sequence<int, kStripRows * kPanelVectors>());
 }
 
+inline void multiply_small_integers(const Block& block, bool is_depthwise) {
+  constexpr int64_t kRows = 8 * kStripRows;
+  alignas(64) float sums[kRows * kMaxPanelWidth];
+  int64_t sum_rows[kRows];
+  for (int64_t row = 0; row < kRows; ++row) sum_rows[row] = row * kMaxPanelWidth;
+  Block part = block;
+  part.out = sums;
+  part.out_rows = sum_rows;
+  part.bias = part.addend = nullptr;
+  for (int64_t first = 0; first < block.rows; first += kRows) {
+    part.left_rows = block.left_rows + first;
+    part.rows = scalar::min(kRows, block.rows - first);
+    part.upcoming = block.upcoming + block.upcoming_bytes * first / block.rows;
+    part.upcoming_bytes = block.upcoming_bytes * part.rows / block.rows;
+    (is_depthwise ? multiply_floats<true> : multiply_floats<false>)(part);
+    for (int64_t row = 0; row < part.rows; ++row) {
+      const int64_t offset = block.out_rows[first + row];
+      for_each_vector(block.columns, [&](int64_t at, int lanes) {
+        const auto term = [&](const void* array, int64_t start) {
+          return array != nullptr
+                     ? reinterpret_cast<Integers>(load(static_cast<const float*>(array) + start + at, lanes))
+                     : Integers{};
+        };
+        const Integers sum = __builtin_convertvector(load(sums + sum_rows[row] + at, lanes), Integers) +
+                             term(block.bias, 0) + term(block.addend, offset);
+        store(static_cast<float*>(block.out) + offset + at, reinterpret_cast<Floats>(sum), lanes);
+      });
+    }
+  }
+}
+
 /// For the types that are too rare to tune. Integers are unsigned, so that their sums wrap.
 template <class T>
 void multiply_plainly(const Block& block) {

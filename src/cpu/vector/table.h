@@ -4,10 +4,16 @@
 #include "cpu/vector/elementwise.h"
 #include "cpu/vector/multiply.h"
 #include "cpu/vector/rows.h"
+#include "cpu/vector/winograd.h"
 #include "cpu/visit_type.h"
 
 namespace tenon::cpu {
 namespace {
+
+inline Loop common_loop(ir::ScalarOp op, DataType type) {
+  if (type == DataType::int32) return loop_of<int32_t>(op);
+  return type == DataType::boolean ? loop_of<bool>(op) : loop_of<float>(op);
+}
 
 inline Loop float_cast(DataType from, DataType to) {
   const auto with = [&]<class T>(T /*zero*/) {
@@ -23,11 +29,15 @@ constexpr VectorKernels make_table(const char* name) {
   return {.name = name,
           .lanes = kLanes,
           .panel_width = kPanelVectors * kLanes,
-          .float_loop = loop_of<float>,
+          .common_loop = common_loop,
           .float_cast = float_cast,
           .copy = copy,
           .multiply = multiply,
+          .multiply_small_integers = multiply_small_integers,
           .multiply_depthwise = multiply_floats<true>,
+          .winograd_filter = winograd_filter,
+          .winograd_input = winograd_input,
+          .winograd_output = winograd_output,
           .softmax = softmax,
           .normalize = normalize,
           .advance_softmax = advance_softmax,
