@@ -174,7 +174,7 @@ INLINE void merge_and_store(const Params& p, const Block<kQueries>& block, const
   }
 }
 
-KERNEL(kThreads, kSlabs * kValueSize <= 64 ? 512 / kThreads : 1) {
+KERNEL(kThreads, kSlabs * kValueSize <= 64 && kThreads == 128 ? 3 : 1) {
   extern __shared__ float4 memory[];
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
   const int query_warp = warp / kKeyWarps, key_warp = warp % kKeyWarps;
