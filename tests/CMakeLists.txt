@@ -1,14 +1,26 @@
 find_package(GTest REQUIRED)
 set(TENON_PYTHON ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE FILEPATH "A Python with requirements.txt")
 
+# Runs graphs on the CPU and on a stand-in for a GPU.
+file(GLOB harness_sources CONFIGURE_DEPENDS native/*.cpp)
+list(FILTER harness_sources EXCLUDE REGEX "_test\\.cpp$")
+add_library(native_harness STATIC ${harness_sources})
+target_compile_options(native_harness PUBLIC -O0)
+target_include_directories(native_harness PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(native_harness PUBLIC tenon_api GTest::gtest)
+
 # Each folder of tests/ that is named after a component becomes the program NAME_tests.
 foreach(name base ir onnx passes cpu native api)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(REMOVE_ITEM sources ${harness_sources})
   if(sources)
     add_executable(${name}_tests ${sources})
     target_compile_options(${name}_tests PRIVATE -O0)
     target_include_directories(${name}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
     target_link_libraries(${name}_tests PRIVATE tenon_api GTest::gtest_main)
+    if(name MATCHES "passes|native")
+      target_link_libraries(${name}_tests PRIVATE native_harness)
+    endif()
     add_test(NAME ${name} COMMAND ${name}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endif()
 endforeach()
