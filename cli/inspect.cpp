@@ -7,6 +7,8 @@ namespace {
 
 void print_context(const ExecutionContextDeploymentSnapshot& context) {
   print("\nContext\n  {}", context.to_summary().to_string());
+  if (const auto& bytes = context.peak_live_memory_in_bytes)
+    print("  at most {} bytes are alive at once", *bytes);
   for (const TensorState& state : context.tensor_states) {
     const auto& bytes = state.max_output_size_in_bytes;
     print("  {} '{}': {}{}", state.io_mode, state.name, state.context_shape,

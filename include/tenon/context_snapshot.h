@@ -78,6 +78,8 @@ struct TENON_API ExecutionContextDeploymentSnapshot : ExecutionContextSettings {
   std::vector<std::string> diagnostics;
   /// Every reason why an enqueue would be refused.
   std::vector<std::string> blockers;
+  /// The most activation bytes that are alive at once, below which no memory plan can go.
+  std::optional<int64_t> peak_live_memory_in_bytes;
 
   ExecutionContextDeploymentSummary to_summary() const;
   std::string to_string() const;

@@ -90,6 +90,7 @@ void for_each_field(const ExecutionContextDeploymentSnapshot& value, auto&& visi
   TENON_FIELD(runtime_diagnostics);
   TENON_FIELD(diagnostics);
   TENON_FIELD(blockers);
+  TENON_FIELD(peak_live_memory_in_bytes);
 }
 
 void for_each_field(const ExecutionContextDeploymentSummary& value, auto&& visit) {

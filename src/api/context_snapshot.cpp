@@ -90,6 +90,9 @@ ExecutionContextDeploymentSnapshot ContextState::snapshot() {
     taken.diagnostics.emplace_back(
         "device_memory_size_in_bytes: it depends on input shapes that are not set");
   }
+  if (resolution != nullptr) taken.peak_live_memory_in_bytes = resolution->live_bytes;
+  if (!taken.peak_live_memory_in_bytes)
+    taken.diagnostics.emplace_back("peak_live_memory_in_bytes: it is not known for these shapes");
   return taken;
 }
 

@@ -34,12 +34,14 @@ std::shared_ptr<native::Device> open_cuda_device(int ordinal) {
 }
 
 /// Engines on one GPU share its library handles.
-std::shared_ptr<Runtime> open_cuda_runtime(int ordinal) {
+std::shared_ptr<Runtime> gpu_runtime(int number, std::shared_ptr<native::Device> adopted = nullptr) {
   static std::mutex mutex;
   static std::map<int, std::weak_ptr<Runtime>> opened;
   const std::lock_guard lock(mutex);
-  std::shared_ptr<Runtime> runtime = opened[ordinal].lock();
-  if (!runtime) opened[ordinal] = runtime = native::create_runtime(open_cuda_device(ordinal));
+  std::shared_ptr<Runtime> runtime = adopted ? nullptr : opened[number].lock();
+  if (!runtime)
+    opened[number] = runtime =
+        native::create_runtime(adopted ? std::move(adopted) : open_cuda_device(number));
   return runtime;
 }
 
@@ -81,11 +83,15 @@ OnnxLayerOutputTensorMetadata metadata_of(const onnx::NodeOutput& output) {
 
 std::shared_ptr<Runtime> open_runtime(Backend backend, int device, int threads) {
   if (threads < 0) fail(Status::invalid_argument, "the number of threads must be 0 or more, not {}", threads);
-  if (backend == Backend::cuda) return open_cuda_runtime(device);
+  if (backend == Backend::cuda) return gpu_runtime(device);
   if (backend != Backend::cpu) fail_without_tensorrt();
   if (device != 0)
     fail(Status::invalid_argument, "the cpu back end has only device 0, not device {}", device);
   return native::create_runtime(cpu::open_device(threads));
+}
+
+std::shared_ptr<Runtime> adopt_gpu(int number, std::shared_ptr<native::Device> device) {
+  return gpu_runtime(number, std::move(device));
 }
 
 ParseReport parse(Backend backend, const onnx::Model& model) {

@@ -8,6 +8,9 @@ namespace tenon::backend {
 /// A back end that cannot run here is `dependency_missing`, with what is missing and how to get it.
 std::shared_ptr<Runtime> open_runtime(Backend backend, int device, int threads);
 
+/// Makes a device of the caller's the cuda back end's device `number`, for as long as the result is held.
+std::shared_ptr<Runtime> adopt_gpu(int number, std::shared_ptr<native::Device> device);
+
 struct ParseReport {
   std::vector<OnnxLayerOutputTensorMetadata> layer_outputs;
   std::vector<UnsupportedNode> unsupported_nodes;
