@@ -225,9 +225,7 @@ std::unique_ptr<Method> onednn_method(Product typical) {
   if (!is_floating(type)) {
     // Some kernels take the sum through float32. That is harmless if it is rescaled next, or cannot be large.
     const int64_t depth = typical.right.size() / typical.right.shape[typical.window ? 0 : 1];
-    if (typical.output.type == DataType::int32 && depth * 255 * 128 >= 1 << 24 &&
-        (is_signed(type) || typical.window))
-      return nullptr;
+    if (typical.output.type == DataType::int32 && depth * 255 * 128 >= 1 << 24) return nullptr;
     typical.output.type = DataType::int32;
     typical.drop_epilogue();
   }
