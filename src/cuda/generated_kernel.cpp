@@ -1,5 +1,6 @@
 #include "cuda/generated_kernel.h"
 
+#include <algorithm>
 #include <cstring>
 #include <limits>
 
@@ -25,12 +26,22 @@ void* GeneratedLaunch::parameters(const native::Arguments& arguments) {
   for (void* operand : arguments.operands) words.push_back(reinterpret_cast<int64_t>(operand));
   words.push_back(reinterpret_cast<int64_t>(arguments.fault));
   words.push_back(arguments.fault_code);
+  words.push_back(reinterpret_cast<int64_t>(upcoming_));
+  words.push_back(upcoming_bytes_);
   words.insert(words.end(), extents_.begin(), extents_.end());
   // The structure is padded to the alignment of a tensor map.
   words.resize(words.size() + 8);
   encoded_ = arguments;
   words_ = std::move(words);
   return words_.data();
+}
+
+void GeneratedLaunch::prefetch(const void* address, int64_t bytes) {
+  // More would evict what is needed sooner.
+  constexpr int64_t kMaxBytes = 12 << 20;
+  upcoming_ = address;
+  upcoming_bytes_ = std::min(bytes, kMaxBytes);
+  words_.clear();
 }
 
 void GeneratedLaunch::run(const native::Arguments& arguments, native::Stream stream) {

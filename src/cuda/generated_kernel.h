@@ -11,7 +11,7 @@
 
 namespace tenon::cuda {
 
-using TensorMaps = std::array<CUtensorMap, 2>;
+using TensorMaps = std::array<CUtensorMap, 3>;
 
 /// How to launch a generated kernel at one set of extents.
 struct Geometry {
@@ -21,6 +21,8 @@ struct Geometry {
   int cluster = 1;
   /// For kernels that take tensor maps, which hold addresses.
   std::function<TensorMaps(const native::Arguments&)> encode_maps;
+  /// The size of input 1, if it is a weight and this kernel can prefetch another's.
+  int64_t weight_bytes = 0;
 };
 
 /// Empty where the kernel cannot run these extents.
@@ -35,6 +37,10 @@ class GeneratedLaunch final : public native::Launch {
   /// Gives new addresses to the graph node that this launch was captured as.
   void update(cudaGraphExec_t graph, cudaGraphNode_t node, const native::Arguments& arguments);
 
+ int64_t weight_bytes() const { return geometry_.weight_bytes; }
+  /// Has the kernel bring a later kernel's weights into the L2 cache.
+  void prefetch(const void* address, int64_t bytes);
+
  private:
   /// Lays out the Params structure that SourceWriter declares.
   void* parameters(const native::Arguments& arguments);
@@ -43,6 +49,8 @@ class GeneratedLaunch final : public native::Launch {
   Geometry geometry_;
   Dims extents_;
   bool overlaps_;
+  const void* upcoming_ = nullptr;
+  int64_t upcoming_bytes_ = 0;
   native::Arguments encoded_;
   std::vector<int64_t> words_;
 };

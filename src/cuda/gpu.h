@@ -20,6 +20,9 @@ struct Gpu {
   bool is_hopper() const { return capability == 90; }
 };
 
+inline int64_t ceil_div(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
+inline int64_t round_up(int64_t value, int64_t unit) { return ceil_div(value, unit) * unit; }
+
 /// Throws unless `result` is success. `doing` completes "CUDA failed while ...".
 void check(cudaError_t result, std::string_view doing);
 

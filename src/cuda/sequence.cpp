@@ -32,6 +32,17 @@ cudaGraphNode_t last_captured_node(cudaStream_t stream) {
   return count == 1 ? nodes[0] : nullptr;
 }
 
+// A model's weights outgrow the L2 cache, so each product fetches those of the next one while it runs.
+void link_prefetches(std::span<const native::Call> calls) {
+  GeneratedLaunch* previous = nullptr;
+  for (const native::Call& call : calls) {
+    auto* launch = dynamic_cast<GeneratedLaunch*>(call.launch);
+    if (launch == nullptr || launch->weight_bytes() == 0) continue;
+    if (previous != nullptr) previous->prefetch(call.arguments.operands[1], launch->weight_bytes());
+    previous = launch;
+  }
+}
+
 class GraphSequence final : public native::Sequence {
  public:
   GraphSequence(int ordinal, bool is_reused) : ordinal_(ordinal), is_reused_(is_reused) {}
@@ -40,6 +51,7 @@ class GraphSequence final : public native::Sequence {
     if (calls.empty()) return;
     const DeviceScope scope(ordinal_);
     const bool is_first = !std::exchange(has_run_, true);
+    if (is_first && is_reused_ && !getenv("XNOPF")) link_prefetches(calls);
     is_current_ = is_current_ && !has_new_arguments;
     if (!is_reused_ || is_first || is_capturing(stream)) return launch(calls, stream);
 

@@ -11,7 +11,7 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr int64_t kWeightPoolBytes = 192 << 20;
+constexpr int64_t kBallastBytes = 16 << 20;
 
 // With room after a bias for its narrow copy.
 int64_t footprint(const native::Operand& operand, ir::SymbolValues symbols) {
@@ -31,7 +31,7 @@ int64_t lead(const native::Operand& operand, ir::SymbolValues symbols) {
     elements -= std::max<int64_t>(operand.shape[axis].evaluate(symbols) - 1, 0) *
                 std::min<int64_t>(operand.strides[axis].evaluate(symbols), 0);
   }
-  return (byte_size(operand.type, elements) + 255) / 256 * 256 + address_alignment(operand, symbols) % 16;
+  return round_up(byte_size(operand.type, elements), 256) + address_alignment(operand, symbols) % 16;
 }
 
 }  // namespace
@@ -45,11 +45,13 @@ Stopwatch::Stopwatch(Toolbox& toolbox) {
   noise_ = writer.finish("noise", 256, count);
 }
 
+void Stopwatch::fill(const Buffer& buffer) { noise_->bind(Dims{buffer.bytes / 4})->run({{buffer.memory.get()}}, stream_.get()); }
+
 std::byte* Stopwatch::reserve(Buffer& buffer, int64_t bytes) {
   if (bytes > buffer.bytes) {
     buffer = {};
     buffer = {allocate_device_memory(bytes), bytes};
-    noise_->bind(Dims{bytes / 4})->run({{buffer.memory.get()}}, stream_.get());
+    fill(buffer);
     check(cudaStreamSynchronize(stream_.get()), "preparing to time kernels");
   }
   return static_cast<std::byte*>(buffer.memory.get());
@@ -57,24 +59,21 @@ std::byte* Stopwatch::reserve(Buffer& buffer, int64_t bytes) {
 
 native::Arguments Stopwatch::arguments_for(const native::Launch& launch, const KernelSpec& spec,
                                            ir::SymbolValues symbols) {
-  int64_t weight_bytes = 0;
-  int64_t input_bytes = 0;
-  for (const native::Operand& input : spec.inputs)
-    (input.is_weight ? weight_bytes : input_bytes) += footprint(input, symbols);
-  const int64_t output_bytes = footprint(spec.outputs[0], symbols);
-  std::byte* weight = reserve(weights_, std::max(weight_bytes, kWeightPoolBytes));
-  if (next_weight_ + weight_bytes > weights_.bytes) next_weight_ = 0;
-  weight += std::exchange(next_weight_, next_weight_ + weight_bytes);
-  std::byte* activation = reserve(inputs_, input_bytes);
-  std::byte* output = reserve(outputs_, output_bytes + launch.scratch_bytes());
-
-  native::Arguments arguments{{}, output + output_bytes};
-  for (const native::Operand& input : spec.inputs) {
-    std::byte*& next = input.is_weight ? weight : activation;
-    arguments.operands.push_back(next + lead(input, symbols));
-    next += footprint(input, symbols);
-  }
-  arguments.operands.push_back(output + lead(spec.outputs[0], symbols));
+  const auto total = [&](const std::vector<native::Operand>& operands) {
+    int64_t bytes = 0;
+    for (const native::Operand& operand : operands) bytes += footprint(operand, symbols);
+    return bytes;
+  };
+  native::Arguments arguments;
+  const auto place = [&](const std::vector<native::Operand>& operands, std::byte* next) {
+    for (const native::Operand& operand : operands) {
+      arguments.operands.push_back(next + lead(operand, symbols));
+      next += footprint(operand, symbols);
+    }
+    return next;
+  };
+  place(spec.inputs, reserve(inputs_, total(spec.inputs)));
+  arguments.scratch = place(spec.outputs, reserve(outputs_, total(spec.outputs) + launch.scratch_bytes()));
   return arguments;
 }
 
@@ -90,7 +89,9 @@ double Stopwatch::elapsed(const std::function<void()>& enqueue) {
 
 double Stopwatch::measure(native::Launch& launch, const KernelSpec& spec, ir::SymbolValues symbols,
                           double best_so_far) {
-  const auto run_once = [&] { launch.run(arguments_for(launch, spec, symbols), stream_.get()); };
+  reserve(ballast_, kBallastBytes);
+  const native::Arguments arguments = arguments_for(launch, spec, symbols);
+  const auto run_once = [&] { launch.run(arguments, stream_.get()); };
   // The first run loads the kernel, and the second tells how many are worth timing.
   run_once();
   const double rough = elapsed(run_once);
@@ -104,11 +105,8 @@ double Stopwatch::measure(native::Launch& launch, const KernelSpec& spec, ir::Sy
   const auto replay = [&] { check(cudaGraphLaunch(executable.get(), stream_.get()), "timing a kernel"); };
   double best = INFINITY;
   for (int round = 0; round < 3; ++round) {
-    // Rewriting half of the pool evicts the weights, and keeps the GPU busy while the graph is submitted.
-    noise_->bind(Dims{kWeightPoolBytes / 8})
-        ->run({{static_cast<std::byte*>(weights_.memory.get()) +
-                (next_weight_ < kWeightPoolBytes / 2 ? kWeightPoolBytes / 2 : 0)}},
-              stream_.get());
+    // Keeps the GPU busy while the graph is submitted, so that the host's time does not count.
+    fill(ballast_);
     best = std::min(best, elapsed(replay) / repeats);
     if (best > 1.5 * best_so_far && round > 0) break;
   }

@@ -4,8 +4,8 @@
 
 namespace tenon::cuda {
 
-/// Times launches as they run inside a model: back to back in a graph, on noise, with activations that are in
-/// the L2 cache and weights that are not.
+/// Times launches as they run inside a model: back to back in a graph, on noise, with their inputs in the
+/// L2 cache if they fit.
 class Stopwatch {
  public:
   /// Requests its own kernel, so the compiler must load again before the first measurement.
@@ -21,14 +21,14 @@ class Stopwatch {
     int64_t bytes = 0;
   };
 
+  void fill(const Buffer& buffer);
   std::byte* reserve(Buffer& buffer, int64_t bytes);
   native::Arguments arguments_for(const native::Launch& launch, const KernelSpec& spec,
                                   ir::SymbolValues symbols);
   double elapsed(const std::function<void()>& enqueue);
 
   KernelPointer noise_;
-  Buffer weights_, inputs_, outputs_;
-  int64_t next_weight_ = 0;
+  Buffer inputs_, outputs_, ballast_;
   std::shared_ptr<CUstream_st> stream_ = create_stream();
   std::shared_ptr<CUevent_st> start_ = create_event(true);
   std::shared_ptr<CUevent_st> stop_ = create_event(true);

@@ -23,6 +23,8 @@ struct DeviceTraits {
   bool has_bfloat16 = false;
   int64_t buffer_alignment = 1;  ///< What a caller's buffer must be aligned to, beyond its element size.
   int64_t max_attention_head = 256;
+  /// Its products take and give row moments, so norms between them need no kernel.
+  bool folds_norms = false;
 };
 
 /// Chosen tactics and compiled code: the disposable part of an engine file.

@@ -22,8 +22,8 @@ size_t compile_cases(const Gpu& gpu, size_t case_stride, size_t hopper_stride) {
     const native::CompileOptions options{false, {cases[i].symbols}};
     Toolbox toolbox{gpu, compiler, options};
     for (const Tactic& tactic : tactics_for(cases[i].spec, toolbox)) {
-      if (tactic.name.starts_with("hopper") && tilings++ % hopper_stride != 0) continue;
-      if (tactic.name.starts_with("attention") && !attention_tilings.insert(tactic.name).second) continue;
+      if (tactic.estimate && tilings++ % hopper_stride != 0) continue;
+      if (tactic.name.find("attention_") != std::string::npos && !attention_tilings.insert(tactic.name).second) continue;
       kernels.push_back(tactic.create());
     }
   }

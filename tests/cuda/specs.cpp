@@ -74,13 +74,22 @@ void add_products(std::vector<Case>& cases) {
                    conv_case(kHalf, {{2, 24, 7, 7}, 64, {1, 1}}, Ending::gated),
                    conv_case(kHalf, {{2, 80, 301}, 64, {3}, 2, 1}, Ending::bias_gelu),
                    conv_case(kHalf, {{2, 3, 37, 30}, 64, {7, 7}, 2, 3}, Ending::bias_relu),
-                   conv_case(kHalf, {{2, 48, 9, 9}, 48, {3, 3}, 1, 1, 1, 48}, Ending::bias_relu),
+                   conv_case(kHalf, {{1, 5, 12, 17}, 16, {3, 3}, 1, 1}, Ending::bias),
+ conv_case(kHalf, {{3, 1, 400}, 32, {10}, 5}, Ending::none),
+ conv_case(kHalf, {{2, 48, 9, 9}, 48, {3, 3}, 1, 1, 1, 48}, Ending::bias_relu),
                    conv_case(kFloat, {{2, 12, 9, 9}, 12, {7, 7}, 1, 3, 1, 12}, Ending::bias),
                    conv_case(kFloat, {{2, 16, 10, 11}, 24, {3, 3}, 1, 1, 1, 2}, Ending::bias_residual_relu),
                    conv_case(kFloat, {{1, 4, 5, 6, 7}, 8, {2, 3, 2}}, Ending::none),
                    conv_case(kHalf, {{2, 16, 5, 6}, 24, {4, 4}, 2, 1, 1, 1, true}, Ending::bias),
                    conv_case(kFloat, {{2, 6, 11}, 4, {3}, 2, 0, 2, 2, true}, Ending::none),
                });
+}
+
+// A product that narrows its factors and stores float32, as one that makes a graph's output does.
+Case widened(Case test) {
+  test.spec.name += "_widened";
+  test.spec.outputs[0].type = kFloat;
+  return test;
 }
 
 void add_rows(std::vector<Case>& cases) {
@@ -195,9 +204,13 @@ std::vector<Case> all_cases() {
       attention_case(kHalf, {1, 4, 2, 150, 301, 40}, Masking::causal),
       attention_case(kHalf, {2, 2, 1, 70, 33, 128}, Masking::causal),
       attention_case(DataType::bfloat16, {2, 2, 2, 1, 45, 32}, Masking::full),
-      attention_case(kFloat, {2, 2, 1, 37, 70, 18}, Masking::full),
+      attention_case(kHalf, {1, 2, 2, 197, 197, 64}, Masking::none),
+ attention_case(kHalf, {2, 1, 1, 130, 700, 96}, Masking::padding),
+ attention_case(kFloat, {2, 2, 1, 37, 70, 18}, Masking::full),
   };
   add_products(cases);
+  cases.push_back(widened(matmul_case(kHalf, 20, 96, 64, Ending::bias)));
+  cases.push_back(widened(conv_case(kHalf, {{2, 16, 9, 9}, 3, {3, 3}, 1, 1}, Ending::bias)));
   add_rows(cases);
   for (const bool is_max : {true, false}) {
     const ir::Pool pool{

@@ -1,4 +1,4 @@
-// What both attention kernels share. Generated ahead of this: Element, kHeadSize, kValueSize, kScale,
+// What the attention kernels share. Generated ahead of this: Element, kHeadSize, kValueSize, kScale,
 // kHasMask, kIsCausal, kZeroesMaskedRows, heads(), group_size(), queries(), keys(), causal_offset(), and
 // matrix functions for query, key, value, mask and output.
 
@@ -35,3 +35,11 @@ INLINE float normaliser(float total) {
   if (total == 0) return kZeroesMaskedRows ? 0.0f : not_a_number();
   return 1 / total;
 }
+
+// Over the four threads that hold one row of a tensor-core tile.
+template <class Combine>
+INLINE float across_quad(float value, Combine combine) {
+  value = combine(value, __shfl_xor_sync(~0u, value, 1));
+  return combine(value, __shfl_xor_sync(~0u, value, 2));
+}
+

@@ -50,6 +50,14 @@ INLINE void prefetch_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
+// Brings this block's share of a range into the L2 cache.
+INLINE void prefetch_share(const char* first, int bytes) {
+  const int share = (bytes / gridDim.x + 128) & ~127;
+  const int begin = blockIdx.x * share;
+  const int size = smaller(share, (bytes & ~15) - begin);
+  if (size > 0) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first + begin), "r"(size) : "memory");
+}
+
 #define TENSOR_COPY(rank, mode) \
   "cp.async.bulk.tensor." rank ".shared::cluster.global" mode ".mbarrier::complete_tx::bytes"
 
@@ -80,6 +88,11 @@ INLINE void copy_deep_box(unsigned to, unsigned barrier, const TensorMap& map, i
         "r"(barrier), "l"(&map), "r"(x), "r"(y), "r"(0), "h"((unsigned short)((1 << Blocks) - 1))
         : "memory");
   }
+}
+
+// Rows of one head from a tensor of columns, rows, heads and batches.
+INLINE void copy_head_box(unsigned to, unsigned barrier, const TensorMap& map, int column, int row, int head, int batch) {
+  asm volatile(TENSOR_COPY("4d", "") " [%0], [%2, {%3, %4, %5, %6}], [%1];" ::"r"(to), "r"(barrier), "l"(&map), "r"(column), "r"(row), "r"(head), "r"(batch) : "memory");
 }
 
 // One filter tap, (dx, dy), of consecutive windows from the one whose corner is at (x, y) of an image.

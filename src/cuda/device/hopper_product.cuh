@@ -156,8 +156,10 @@ INLINE void produce(const Params& p, Shared shared, const Work& work) {
   let_successor_start();
   depth = start;
   ROLLED for (int step = 0; step < early; ++step, depth.advance(p), ring.advance()) first.left(step, depth);
+  prefetch_share(p.upcoming, p.upcoming_bytes);
 
   ROLLED for (int tile = work.first, step = early; tile < work.tiles; tile += work.stride, step = 0, depth = start) {
+    
     const Loader loader(p, shared, work, tile);
     ROLLED for (; step < work.k_count; ++step, depth.advance(p), ring.advance()) {
       barrier_wait(shared.emptied(ring.stage), ring.phase ^ 1);
@@ -341,11 +343,11 @@ KERNEL(kThreads, kBlocksPerProcessor) {
   if constexpr (kCluster > 1) cluster_arrive();
 
   if (group == kGroups) {
-    if constexpr (kMovesRegisters) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+    if constexpr (kMovesRegisters) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kGroups == 2 ? 40 : 32));
     if constexpr (kShare > 1) cluster_wait();
     if (is_producer) produce(p, shared, work);
   } else {
-    if constexpr (kMovesRegisters) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+    if constexpr (kMovesRegisters) asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
     if constexpr (kCluster > 1) cluster_wait();
     consume(p, shared, work, group);
   }

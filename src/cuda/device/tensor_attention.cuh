@@ -26,12 +26,6 @@ INLINE void stage(unsigned to, const Source& from, Index first, Index end) {
   }
 }
 
-template <class Combine>
-INLINE float across_quad(float value, Combine combine) {
-  value = combine(value, __shfl_xor_sync(~0u, value, 1));
-  return combine(value, __shfl_xor_sync(~0u, value, 2));
-}
-
 // A thread's part of the running result: row r is element pair r % 2 of slab r / 2.
 struct Running {
   float peaks[kRows];

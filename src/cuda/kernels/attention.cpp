@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "cuda/kernels/attention_problem.h"
 #include "cuda/kernels/kernels.h"
-#include "cuda/source_writer.h"
 
 namespace tenon::cuda {
 namespace {
@@ -21,59 +21,6 @@ struct Tiling {
 constexpr Tiling kTilings[] = {{4, 1, 1, 64}, {4, 1, 1, 32}, {4, 2, 1, 32}, {8, 1, 1, 64},
                                {2, 1, 4, 32}, {1, 1, 4, 32}, {1, 1, 8, 16}, {2, 1, 4, 64}};
 
-int64_t round_up(int64_t value, int64_t unit) { return (value + unit - 1) / unit * unit; }
-int64_t last_extent(const native::Operand& operand) { return operand.shape[3].constant().value(); }
-
-void write_matrix(SourceWriter& writer, std::string_view name, size_t number, const native::Operand& operand,
-                  bool has_unit_step) {
-  std::vector<std::string> strides;
-  for (size_t axis = 0; axis < 4; ++axis)
-    strides.push_back(writer.index(operand.shape[axis] == 1 ? 0 : operand.strides[axis]));
-  writer.line("INLINE Matrix<{}, Index> {}(const Params& p, Index batch, Index head) {{",
-              type_name(operand.type), name);
-  writer.line("  return {{{} + (batch * {} + head * {}), {}, {}}};\n}}", writer.pointer(number), strides[0],
-              strides[1], strides[2], has_unit_step ? "1" : strides[3]);
-}
-
-void write_problem(SourceWriter& writer, const KernelSpec& spec) {
-  const auto& op = std::get<ir::Attention>(spec.op);
-  const ir::Shape& query = spec.inputs[0].shape;
-  const ir::Shape& key = spec.inputs[1].shape;
-  const bool has_mask = spec.inputs.size() > 3;
-  writer.line("using Element = {};", type_name(spec.inputs[0].type));
-  writer.constant("kHeadSize", last_extent(spec.inputs[0]));
-  writer.constant("kValueSize", last_extent(spec.inputs[2]));
-  writer.constant("kScale", format("float({})", real_literal(op.scale)));
-  writer.constant("kHasMask", has_mask);
-  writer.constant("kIsCausal", op.causal_offset.has_value());
-  writer.constant("kZeroesMaskedRows", op.zeroes_masked_rows);
-  writer.size_function("heads", query[1]);
-  writer.size_function("group_size", ir::floor_div(query[1], key[1]));
-  writer.size_function("queries", query[2]);
-  writer.size_function("keys", key[2]);
-  writer.size_function("causal_offset", op.causal_offset.value_or(0));
-  write_matrix(writer, "query", 0, spec.inputs[0], true);
-  write_matrix(writer, "key", 1, spec.inputs[1], true);
-  write_matrix(writer, "value", 2, spec.inputs[2], true);
-  write_matrix(writer, "output", spec.inputs.size(), spec.outputs[0], true);
-  if (has_mask) {
-    write_matrix(writer, "mask", 3, spec.inputs[3], false);
-  } else {
-    writer.line("INLINE Matrix<float, Index> mask(const Params&, Index, Index) {{ return {{}}; }}");
-  }
-  writer.include("attention");
-}
-
-ir::Extent block_count(const KernelSpec& spec, int block_queries) {
-  const ir::Shape& shape = spec.inputs[0].shape;
-  return shape[0] * shape[1] * ir::ceil_div(shape[2], block_queries);
-}
-
-bool has_aligned_rows(const native::Operand& operand, int width) {
-  const Access access(0, operand, AxisGroups::trailing(4, 1));
-  return access.width_up_to(width) == width && access.is_vector(width);
-}
-
 int64_t shared_bytes(const KernelSpec& spec, const Tiling& tiling, int64_t keys) {
   const int64_t key_pitch = 2 * round_up(last_extent(spec.inputs[0]), 16) + 16;
   const int64_t value_pitch = 2 * round_up(last_extent(spec.inputs[2]), 16) + 16;
@@ -90,7 +37,7 @@ KernelPointer tensor_attention_kernel(const KernelSpec& spec, Toolbox& toolbox, 
   writer.constant("kSlabs", tiling.slabs);
   writer.constant("kKeyWarps", tiling.key_warps);
   writer.constant("kWarpKeys", tiling.warp_keys);
-  write_problem(writer, spec);
+  write_attention_problem(writer, spec);
   writer.include("warp_matrix");
   writer.include("tensor_attention");
   return writer.finish(
@@ -121,6 +68,7 @@ Tactics tensor_attention_tactics(const KernelSpec& spec, Toolbox& toolbox) {
                          return tensor_attention_kernel(spec, toolbox, tiling, name);
                        }});
   }
+  if (!tactics.empty()) tactics.front().is_fallback = true;
   return tactics;
 }
 
@@ -137,7 +85,7 @@ KernelPointer plain_attention_kernel(const KernelSpec& spec, Toolbox& toolbox) {
   SourceWriter writer(spec, toolbox);
   writer.constant("kWarps", kWarps);
   writer.constant("kWarpQueries", warp_queries);
-  write_problem(writer, spec);
+  write_attention_problem(writer, spec);
   writer.include("plain_attention");
   return writer.finish("plain_attention",
                        [floats, blocks = block_count(spec, queries)](ir::SymbolValues symbols) {

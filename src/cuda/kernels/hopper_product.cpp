@@ -5,6 +5,7 @@
 #include "cuda/kernels/hopper_tiling.h"
 #include "cuda/kernels/kernels.h"
 #include "cuda/kernels/tensor_map.h"
+#include "cuda/kernels/warpgroup.h"
 #include "cuda/kernels/window.h"
 #include "cuda/tail.h"
 
@@ -21,7 +22,7 @@ struct Problem {
   ir::Extent right_pitch;
   bool has_window = false;  ///< A convolution with a 1x1 window and no stride or padding is a plain product.
 
-  int64_t k_steps() const { return taps * ((channels + kBoxDepth - 1) / kBoxDepth); }
+  int64_t k_steps() const { return taps * ceil_div(channels, kBoxDepth); }
   ProductSize size(ir::SymbolValues symbols) const { return {rows.evaluate(symbols), columns, k_steps()}; }
 };
 
@@ -45,7 +46,7 @@ std::optional<Problem> problem_of(const KernelSpec& spec) {
                   left.shape[groups.columns[0]].constant().value_or(0)};
   problem.left_pitch = access.rows[0].extent == 1 ? problem.channels : access.rows[0].stride;
   if (const auto* conv = std::get_if<ir::Conv>(&spec.op)) {
-    problem.has_window = !is_identity(conv->window);
+    problem.has_window = !is_identity(conv->window) || access.rows.size() > 1;
     problem.taps = element_count(conv->window.size);
     problem.right_pitch = problem.taps * problem.channels;
     if (conv->groups != 1 || (problem.has_window && conv->window.size.size() > 2)) return std::nullopt;
@@ -54,8 +55,7 @@ std::optional<Problem> problem_of(const KernelSpec& spec) {
     problem.right_pitch = problem.columns == 1 ? problem.channels : right.strides[1];
   }
   const auto is_aligned = [](const ir::Extent& extent) { return extent.divisor() % 8 == 0; };
-  const bool fits = problem.columns > 0 && problem.channels > 1 && access.rows.size() == 1 &&
-                    access.step() == 1 && is_aligned(problem.left_pitch) && is_aligned(problem.right_pitch) &&
+  const bool fits = problem.columns > 0 && problem.channels > 1 && (problem.has_window || access.rows.size() == 1) && problem.channels % (problem.has_window ? 8 : 1) == 0 && access.step() == 1 && is_aligned(problem.left_pitch) && is_aligned(problem.right_pitch) &&
                     is_aligned(left.offset) && is_aligned(right.offset);
   return fits ? std::optional(problem) : std::nullopt;
 }
@@ -74,25 +74,10 @@ ImageLayout image_of(const KernelSpec& spec, ir::SymbolValues symbols) {
     image.last_corner.at(i) = image.first_corner.at(i) + travel - (input[a + 2] - 1);
     if ((window.size[a] - 1) * window.dilations[a] > 255) image.strides.at(i) = 0;
   }
-  image.pitches = {input[1], input[1] * image.size[0], input[1] * image.size[0] * image.size[1]};
+  // The stride of an axis whose extent is 1 means nothing, yet the copy engine wants a valid one.
+  const Dims strides = ir::evaluate(spec.inputs[0].strides, symbols);
+  image.pitches = {image.size[0] > 1 ? strides.back() : input[1], image.size[1] > 1 ? strides[2] : input[1], input[0] > 1 ? strides[0] : input[1]};
   return image;
-}
-
-void write_multiply(SourceWriter& writer, int columns, DataType type) {
-  const int count = columns / 2;
-  std::vector<std::string> registers(count);
-  std::vector<std::string> operands(count);
-  for (int i = 0; i < count; ++i) {
-    registers[i] = format("%{}", i);
-    operands[i] = format("\"+f\"(sums[{}])", i);
-  }
-  writer.line("INLINE void multiply(float (&sums)[{}], UInt64 left, UInt64 right, int adds) {{", count);
-  writer.line(
-      "  asm volatile(\"{{ .reg .pred adds; setp.ne.b32 adds, %{0}, 0; "
-      "wgmma.mma_async.sync.aligned.m64n{1}k16.f32.{2}.{2} "
-      "{{{3}}}, %{4}, %{5}, adds, 1, 1, 0, 0; }}\" : {6} : \"l\"(left), \"l\"(right), \"r\"(adds));\n}}",
-      count + 2, columns, type == DataType::float16 ? "f16" : "bf16", join(registers), count, count + 1,
-      join(operands));
 }
 
 // How many bands of 32 columns can have their tail's inputs in registers beside the accumulators.
@@ -102,8 +87,8 @@ int early_bands(const Tail& tail, const HopperTiling& tiling) {
     const bool varies_by_row = input.rows.size() > 1 || input.rows[0].stride != 0;
     per_band += 2 * static_cast<int>(byte_size(input.type)) * (varies_by_row ? tiling.group_rows / 32 : 1);
   }
-  const int registers = tiling.moves_registers() ? 232 : tiling.groups == 2 ? 96 : 168;
-  return std::clamp((registers - tiling.accumulators() - 40) / per_band, 1, tiling.columns / 32);
+  
+  return std::clamp((tiling.registers() - tiling.accumulators() - 40) / per_band, 1, tiling.columns / 32);
 }
 
 KernelPointer hopper_kernel(const KernelSpec& spec, Toolbox& toolbox, const Problem& problem,
@@ -122,6 +107,7 @@ KernelPointer hopper_kernel(const KernelSpec& spec, Toolbox& toolbox, const Prob
   writer.constant("kShare", tiling.share);
   writer.constant("kThreads", tiling.threads());
   writer.constant("kMovesRegisters", tiling.moves_registers());
+  writer.constant("kRegisters", tiling.registers());
   writer.constant("kBlocksPerProcessor", tiling.moves_registers() ? 1 : 2);
   writer.constant("kEarlyBands", early_bands(tail, tiling));
   writer.constant("kRightIsWeight", spec.inputs[1].is_weight);
@@ -133,7 +119,7 @@ KernelPointer hopper_kernel(const KernelSpec& spec, Toolbox& toolbox, const Prob
     write_window_axes(writer, spec);
     writer.constant("kAxes", static_cast<int>(window_of(spec.op).size.size()));
   }
-  write_multiply(writer, tiling.columns, spec.inputs[0].type);
+  write_warpgroup_product(writer, "multiply", tiling.columns, spec.inputs[0].type, Factors::in_memory);
   tail.write(writer, width);
   writer.include("hopper");
   writer.include("hopper_product");
@@ -157,7 +143,7 @@ KernelPointer hopper_kernel(const KernelSpec& spec, Toolbox& toolbox, const Prob
                           return {image ? window_map(arguments.operands[0], *image, tiling.rows())
                                         : matrix_map(arguments.operands[0], left, tiling.rows()),
                                   map_right(arguments.operands[1], right, tiling.columns / tiling.share)};
-                        }};
+ }, spec.inputs[1].is_weight ? 2 * ((right.rows - 1) * right.pitch + right.depth) : 0};
       });
 }
 

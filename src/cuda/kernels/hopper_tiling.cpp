@@ -12,7 +12,7 @@ constexpr int64_t kRowBytes = 128;
 constexpr int64_t kBarrierBytes = 1024;
 constexpr int kMaxStages = 24;
 
-int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
 
 }  // namespace
 
@@ -80,6 +80,8 @@ std::vector<HopperTiling> hopper_tilings() {
     for (const int columns : {64, 128}) tilings.push_back({2, 128, columns, true, 1, share});
     for (const int columns : {128, 192, 256}) tilings.push_back({2, 64, columns, true, 1, share});
   }
+  for (const int columns : {128, 192}) tilings.push_back({3, 64, columns});
+  tilings.push_back({3, 64, 192, false, 1, 2});
   tilings.push_back({2, 128, 96, false});
   tilings.push_back({2, 128, 96, true});
   return tilings;

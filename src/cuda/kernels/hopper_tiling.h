@@ -28,7 +28,9 @@ struct HopperTiling {
   int rows() const { return takes_turns ? group_rows : group_rows * groups; }
   int accumulators() const { return group_rows * columns / 128; }
   /// Large tiles need the registers of a whole idle warpgroup.
-  bool moves_registers() const { return groups == 2 && accumulators() > 48; }
+  bool moves_registers() const { return groups > 2 || (groups == 2 && accumulators() > 48); }
+  /// Of a thread that multiplies.
+  int registers() const { return groups == 1 ? 168 : groups > 2 ? 160 : moves_registers() ? 232 : 96; }
   int threads() const { return groups * 128 + (moves_registers() ? 128 : 32); }
 
   int64_t tiles(const ProductSize& size) const;

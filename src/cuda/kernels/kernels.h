@@ -39,7 +39,9 @@ KernelPointer plain_attention_kernel(const KernelSpec& spec, Toolbox& toolbox);
 
 // Faster ones, for the specs that they suit.
 Tactics tensor_attention_tactics(const KernelSpec& spec, Toolbox& toolbox);
+Tactics hopper_attention_tactics(const KernelSpec& spec, Toolbox& toolbox);
 Tactics hopper_tactics(const KernelSpec& spec, Toolbox& toolbox);
+Tactics few_channel_tactics(const KernelSpec& spec, Toolbox& toolbox);
 Tactics cublas_tactics(const KernelSpec& spec, Toolbox& toolbox);
 Tactics cudnn_tactics(const KernelSpec& spec, Toolbox& toolbox);
 

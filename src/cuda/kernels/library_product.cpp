@@ -2,61 +2,11 @@
 
 #include <numeric>
 
+#include "cuda/kernels/chain.h"
 #include "cuda/tail.h"
 
 namespace tenon::cuda {
 namespace {
-
-int64_t aligned(int64_t bytes) { return (bytes + 255) / 256 * 256; }
-
-/// A product into scratch memory, then a pointwise kernel over that and the inputs from `first_unfused` on.
-class ProductThenTail final : public native::Kernel {
- public:
-  ProductThenTail(KernelPointer product, KernelPointer tail, size_t first_unfused, ir::Extent middle_bytes)
-      : product_(std::move(product)),
-        tail_(std::move(tail)),
-        first_unfused_(first_unfused),
-        middle_bytes_(std::move(middle_bytes)) {}
-
-  std::string tactic() const override { return product_->tactic() + " + " + tail_->tactic(); }
-
-  std::unique_ptr<native::Launch> bind(ir::SymbolValues symbols) const override {
-    auto launch = std::make_unique<Both>();
-    launch->product = product_->bind(symbols);
-    if (!launch->product) return nullptr;
-    launch->tail = tail_->bind(symbols);
-    launch->first_unfused = first_unfused_;
-    launch->middle_bytes = aligned(middle_bytes_.evaluate(symbols));
-    return launch;
-  }
-
- private:
-  struct Both final : native::Launch {
-    int64_t scratch_bytes() const override { return middle_bytes + product->scratch_bytes(); }
-
-    void run(const native::Arguments& arguments, native::Stream stream) override {
-      const auto split = arguments.operands.begin() + static_cast<ptrdiff_t>(first_unfused);
-      part.operands.assign(arguments.operands.begin(), split);
-      part.operands.push_back(arguments.scratch);
-      part.scratch = static_cast<std::byte*>(arguments.scratch) + middle_bytes;
-      product->run(part, stream);
-      part.operands.assign(1, arguments.scratch);
-      part.operands.insert(part.operands.end(), split, arguments.operands.end());
-      tail->run(part, stream);
-    }
-
-    std::unique_ptr<native::Launch> product;
-    std::unique_ptr<native::Launch> tail;
-    size_t first_unfused = 0;
-    int64_t middle_bytes = 0;
-    native::Arguments part;
-  };
-
-  KernelPointer product_;
-  KernelPointer tail_;
-  size_t first_unfused_;
-  ir::Extent middle_bytes_;
-};
 
 // The spec with only its factors and the given addends, and no tail.
 KernelSpec without_tail(const KernelSpec& spec, bool has_bias, bool has_residual) {
@@ -79,14 +29,21 @@ KernelPointer then_tail(const KernelSpec& spec, Toolbox& toolbox, const KernelSp
   middle.is_weight = false;
   inputs.insert(inputs.begin(), middle);
   const KernelSpec tail{spec.name, ir::Pointwise{program}, inputs, spec.outputs};
-  return std::make_shared<ProductThenTail>(kernel, pointwise_kernel(tail, toolbox), product.inputs.size(),
-                                           ir::product(middle.shape) * byte_size(middle.type));
+  const size_t fused = product.inputs.size();
+  const size_t scratch = spec.inputs.size() + 1;
+  Chain::Part first{kernel, operand_range(0, fused)};
+  first.operands.push_back(scratch);
+  Chain::Part second{pointwise_kernel(tail, toolbox), operand_range(fused, scratch)};
+  second.operands.insert(second.operands.begin(), scratch);
+  return std::make_shared<Chain>(std::vector{first, second}, std::vector{middle});
 }
 
 // The type that a library stores a product in, on the way to the spec's output.
 DataType stored_type(const KernelSpec& spec) {
-  return spec.inputs[0].type == spec.outputs[0].type && is_floating(spec.inputs[0].type) ? spec.inputs[0].type
-                                                                                         : sum_type(spec);
+  const DataType factor = spec.inputs[0].type;
+  // cuBLASLt can store its sums as they are, and cuDNN cannot.
+  const bool keeps_sums = std::holds_alternative<ir::MatMul>(spec.op) && (factor != spec.outputs[0].type || !is_floating(factor));
+  return keeps_sums ? sum_type(spec) : factor;
 }
 
 bool has_nothing_to_fuse(const KernelSpec& spec) {
@@ -102,7 +59,7 @@ std::optional<int64_t> narrow_bias_offset(const KernelSpec& spec) {
   const native::Operand& bias = spec.inputs[epilogue->bias_input()];
   const std::optional<int64_t> count = bias.shape[0].constant();
   if (!bias.is_weight || bias.type != DataType::float32 || !count) return std::nullopt;
-  return aligned(byte_size(bias.type, *count));
+  return round_up(byte_size(bias.type, *count), 256);
 }
 
 int address_alignment(const native::Operand& operand, ir::SymbolValues symbols) {

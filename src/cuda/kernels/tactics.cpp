@@ -24,6 +24,7 @@ Tactics tactics_for(const KernelSpec& spec, Toolbox& toolbox) {
   if (is_one_of<ir::Scatter>(op)) return end_with(scatter_kernel);
   if (is_one_of<ir::Pool>(op)) return end_with(pool_kernel);
   if (is_one_of<ir::Attention>(op)) {
+    offer(hopper_attention_tactics(spec, toolbox));
     offer(tensor_attention_tactics(spec, toolbox));
     return end_with(plain_attention_kernel);
   }
@@ -34,6 +35,7 @@ Tactics tactics_for(const KernelSpec& spec, Toolbox& toolbox) {
   }
   if (is_one_of<ir::Conv, ir::ConvTranspose>(op)) {
     offer(hopper_tactics(spec, toolbox));
+    offer(few_channel_tactics(spec, toolbox));
     offer(cudnn_tactics(spec, toolbox));
     return end_with(direct_conv_kernel);
   }

@@ -55,6 +55,11 @@ CUtensorMap interleaved_matrix_map(void* address, const MatrixLayout& matrix, in
                    {kBoxDepth, 2, 4, 4, static_cast<cuuint32_t>(box_rows / 32)});
 }
 
+CUtensorMap heads_map(void* address, const Dims& shape, const Dims& strides, int box_rows) {
+  const auto pitch = [&](size_t axis) { return shape[axis] > 1 ? strides[axis] : shape[3]; };
+  return tiled_map(address, {shape.rbegin(), shape.rend()}, {pitch(2), pitch(1), pitch(0)}, {kBoxDepth, static_cast<cuuint32_t>(box_rows), 1, 1});
+}
+
 bool is_describable(const ImageLayout& image) {
   const auto within = [](const std::array<int64_t, 2>& pair, int64_t low, int64_t high) {
     return std::min(pair[0], pair[1]) >= low && std::max(pair[0], pair[1]) <= high;

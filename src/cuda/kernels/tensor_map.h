@@ -5,6 +5,8 @@
 #include <array>
 #include <cstdint>
 
+#include "tenon/tensor.h"
+
 /// Descriptions of 16-bit tensors for Hopper's copy engine. Every box has rows of 64 elements, lands in the
 /// 128-byte swizzle, and reads zeros outside the tensor.
 namespace tenon::cuda {
@@ -23,6 +25,9 @@ CUtensorMap matrix_map(void* address, const MatrixLayout& matrix, int box_rows);
 /// each thread the columns 8j + 2q + e, so it then holds eight adjacent ones. The rows must be a multiple
 /// of 32.
 CUtensorMap interleaved_matrix_map(void* address, const MatrixLayout& matrix, int box_rows);
+
+/// Attention's [batch, head, row, column], with stride 1 on the last axis.
+CUtensorMap heads_map(void* address, const Dims& shape, const Dims& strides, int box_rows);
 
 /// Channels-last images under a sliding window. Pairs are (x, y).
 struct ImageLayout {
