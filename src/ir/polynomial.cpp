@@ -28,8 +28,10 @@ bool monomial_precedes(const Monomial& a, const Monomial& b) {
 }
 
 Range add(Range a, Range b) {
+  // Slices count back from the end by the most that int64_t holds, which outweighs even an unbounded extent.
+  const bool is_unbounded = (a.max == kHighest || b.max == kHighest) && b.max > -kHighest;
   return {a.min == kLowest || b.min == kLowest ? kLowest : saturate(__int128{a.min} + b.min),
-          a.max == kHighest || b.max == kHighest ? kHighest : saturate(__int128{a.max} + b.max)};
+          is_unbounded ? kHighest : saturate(__int128{a.max} + b.max)};
 }
 
 Range multiply(Range a, Range b) {

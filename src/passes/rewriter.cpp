@@ -8,6 +8,7 @@ namespace {
 
 template <class T>
 void move_onto(std::vector<T>& from, std::vector<T>& to) {
+  if (to.empty()) return to.swap(from);
   to.insert(to.end(), std::make_move_iterator(from.begin()), std::make_move_iterator(from.end()));
   from.clear();
 }
@@ -170,7 +171,7 @@ void Rewriter::replace(size_t first_new) {
   std::stable_sort(dead.begin(), dead.end(),
                    [&](const Node* a, const Node* b) { return place(a) < place(b); });
 
-  const std::vector<std::string> root_origins = root.origins;
+  const std::string last_origin = root.origins.empty() ? "" : root.origins.back();
   Node legacy{.is_pinned_fp32 = root.is_pinned_fp32};
   for (Node* node : dead) {
     if (!is_kernel(*node)) continue;
@@ -190,8 +191,8 @@ void Rewriter::replace(size_t first_new) {
     heir->is_pinned_fp32 = legacy.is_pinned_fp32;
     if (heir == *main && !legacy.origins.empty()) {
       heir->origins = std::exchange(legacy.origins, {});
-    } else if (!root_origins.empty()) {
-      heir->origins = {root_origins.back()};
+    } else if (!last_origin.empty()) {
+      heir->origins = {last_origin};
     }
     if (heir == *main) move_onto(legacy.notes, heir->notes);
   }
