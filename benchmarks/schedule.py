@@ -5,7 +5,6 @@ import multiprocessing
 import os
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from typing import Any
@@ -19,7 +18,6 @@ Steps = Callable[..., Iterator[Any]]
 
 def _serve(parent: Connection, steps: Steps, *arguments: Any) -> None:
     faulthandler.enable()
-    warnings.simplefilter("ignore")
     # Standard output is the table's alone.
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     for answer in steps(*arguments):
@@ -105,6 +103,8 @@ def _measure_together(cases: list[Case], models: set[str], options: Options) -> 
 
 
 def measure_all(options: Options) -> Iterator[Result]:
+    # For the workers: the exporter warns of much that users cannot act on.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore")
     cases = options.cases()
     exported = {
         model for model in options.models if options.reuse_exports and options.onnx_path(model).exists()

@@ -14,10 +14,10 @@ from tokenizers import Tokenizer
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 SENTENCES = [
-    "How do I make my model run faster?",
+    "A cat is asleep on the sofa.",
     "The bakery opens at seven.",
-    "Ways to cut the latency of a neural network.",
-    "She runs faster than her brother.",
+    "The kitten naps on a couch.",
+    "Two dogs are playing in the garden.",
 ]
 
 
@@ -49,8 +49,8 @@ def main() -> None:
         engine, inputs, outputs = (Path(folder, name) for name in ("minilm.tenon", "in.npz", "out.npz"))
         np.savez(inputs, **tokens)
         tenon("build", hf_hub_download(MODEL, "onnx/model.onnx"), "-o", engine)
-        tenon("run", engine, "--inputs", inputs, "--outputs", outputs)
-        timing = json.loads(tenon("bench", engine, "--inputs", inputs, "--json"))
+        tenon("run", engine, "--inputs", inputs, "--outputs", outputs, "--quiet")
+        timing = json.loads(tenon("bench", engine, "--inputs", inputs, "--json", "--quiet"))
         embeddings = embed(np.load(outputs)["last_hidden_state"], tokens["attention_mask"])
 
     for likeness, sentence in sorted(zip(embeddings @ embeddings[0], options.sentences, strict=True))[::-1]:

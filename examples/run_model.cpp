@@ -1,11 +1,11 @@
-// Builds a model, saves and loads the engine, and runs it on generated inputs.
+// Builds a model, saves and loads the engine, and runs it on the arrays of an .npz file.
 #include <iostream>
 
 #include "tenon/tenon.h"
 
 int main(int argc, char** argv) {
-  if (argc != 3) {
-    std::cerr << "usage: run_model MODEL.onnx ENGINE.tenon\n";
+  if (argc != 4) {
+    std::cerr << "usage: run_model MODEL.onnx ENGINE.tenon INPUTS.npz\n";
     return 2;
   }
   try {
@@ -13,7 +13,7 @@ int main(int argc, char** argv) {
 
     const auto engine = tenon::Engine::load(argv[2]);
     auto context = engine.create_context();
-    for (const auto& [name, tensor] : context.run(engine.generate_inputs())) {
+    for (const auto& [name, tensor] : context.run(tenon::load_tensors(argv[3]))) {
       std::cout << name << ": " << tenon::to_string(tensor.type()) << tenon::to_string(tensor.shape())
                 << '\n';
     }

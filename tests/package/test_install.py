@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from programs import BUILD, output_of
 
@@ -44,7 +45,9 @@ def test_outside_project_finds_the_package(prefix: Path, tmp_path: Path) -> None
     source = Path(__file__).parent / "consumer"
     output_of("cmake", "-G", "Ninja", "-S", source, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
     output_of("cmake", "--build", tmp_path)
-    assert ": float32[1," in output_of(tmp_path / "run_model", MODEL, tmp_path / "model.tenon")
+    np.savez(tmp_path / "in.npz", pixel_values=np.ones((5, 3, 32, 32), np.float32))
+    output = output_of(tmp_path / "run_model", MODEL, tmp_path / "model.tenon", tmp_path / "in.npz")
+    assert ": float32[5," in output
 
 
 def test_system_python_builds_an_engine_and_gets_errors(prefix: Path) -> None:
