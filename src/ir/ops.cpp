@@ -21,8 +21,10 @@ std::string attributes(const Window& window) {
 }
 
 std::string attributes(const Epilogue& epilogue) {
-  return format("{}{}{}", word_if(epilogue.has_bias, " +bias"), word_if(epilogue.has_residual, " +residual"),
-                tail_text(epilogue.tail));
+  return format("{}{}{}{}{}", word_if(epilogue.has_bias, " +bias"),
+                word_if(epilogue.has_residual, " +residual"),
+                word_if(epilogue.moments.has_value(), " reading moments"),
+                word_if(epilogue.stores_moments, " storing moments"), tail_text(epilogue.tail));
 }
 
 template <class Kind>

@@ -116,12 +116,28 @@ struct Norm {
   Program tail;
 };
 
+/// How many columns each pair of moments covers.
+inline constexpr int64_t kMomentColumns = 32;
+
+/// The statistics of a Norm over rows of `count` elements, which is folded into the products around it.
+struct RowMoments {
+  int64_t count = 0;
+  double epsilon = 0;
+  bool centered = true;
+};
+
 /// What follows a product: tail(product + bias + residual, extras...). After the two factors come the inputs
 /// bias (a vector over columns or output channels), residual and extras (both of the output's shape).
 struct Epilogue {
   bool has_bias = false;
   bool has_residual = false;
   Program tail;  ///< Operand 0 is the sum; operands 1 onwards are the extras. At most one result.
+  /// MatMul only. There is a second output, dense float32 [..., M, 2 * N / kMomentColumns]: the sum and then
+  /// the sum of squares of each run of that many columns of the result.
+  bool stores_moments = false;
+  /// MatMul only. The last input is such a tensor, dense and with this product's rows. The tail has two
+  /// operands after the extras: the row's mean (0 unless centered), then 1 / sqrt(variance + epsilon).
+  std::optional<RowMoments> moments;
 
   size_t bias_input() const { return 2; }
   size_t residual_input() const { return has_bias ? 3 : 2; }

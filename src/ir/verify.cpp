@@ -54,7 +54,9 @@ class Verifier {
            "ranks agree");
   }
 
-  void operator()(const Pointwise& op) const { check_program(op.program, {}, 0); }
+  void operator()(const Pointwise& op) const {
+    check_program(op.program, operand_types(0, node_.inputs.size()), node_.outputs.size());
+  }
 
   void operator()(const Concat& op) const {
     Extent total;
@@ -133,20 +135,39 @@ class Verifier {
       expect(residual.shape == output().shape && residual.type == output().type,
              "the residual is like the output");
     }
+    expect(node_.outputs.size() == (epilogue.stores_moments ? 2 : 1), "only moments are a second output");
+    if (epilogue.stores_moments) check_moments(*node_.output(1), channels);
+    if (epilogue.moments) check_moments(*node_.inputs.back(), epilogue.moments->count);
     check_tail(epilogue.tail, is_8_bit ? DataType::int32 : register_type(input(0).type),
-               epilogue.first_extra_input());
+               epilogue.first_extra_input(), epilogue.moments.has_value());
   }
 
-  void check_tail(const Program& tail, DataType type, size_t first_input) const {
+  void check_moments(const Value& moments, const Extent& columns) const {
+    Shape shape = output().shape;
+    shape.back() = floor_div(columns, kMomentColumns) * 2;
+    expect(node_.as<MatMul>() && moments.type == DataType::float32 && moments.shape == shape,
+           "moments follow the rows");
+  }
+
+  void check_tail(const Program& tail, DataType type, size_t first_input, bool has_moments = false) const {
     expect(!tail.empty() || first_input == node_.inputs.size(), "only a tail has extras");
-    check_program(tail.empty() ? copy_program(type) : tail, {type}, first_input);
+    std::vector<DataType> operands = operand_types(first_input, node_.inputs.size() - (has_moments ? 1 : 0));
+    operands.insert(operands.begin(), type);
+    operands.insert(operands.end(), has_moments ? 2 : 0, DataType::float32);
+    check_program(tail.empty() ? copy_program(type) : tail, operands, 1);
   }
 
-  void check_program(const Program& program, std::vector<DataType> operands, size_t first_input) const {
-    for (size_t i = first_input; i < node_.inputs.size(); ++i) {
+  std::vector<DataType> operand_types(size_t first, size_t end) const {
+    std::vector<DataType> types;
+    for (size_t i = first; i < end; ++i) {
       expect(input(i).shape == output().shape, "operands have the output's shape");
-      operands.push_back(register_type(input(i).type));
+      types.push_back(register_type(input(i).type));
     }
+    return types;
+  }
+
+  void check_program(const Program& program, const std::vector<DataType>& operands,
+                     size_t result_count) const {
     std::vector<DataType> registers;
     for (const Instruction& step : program.code) {
       for (int i = 0; i < arity(step.op); ++i) {
@@ -165,7 +186,7 @@ class Verifier {
       }
       registers.push_back(register_type(step.type));
     }
-    expect(program.results.size() == node_.outputs.size(), "each output has a result");
+    expect(program.results.size() == result_count, "each output has a result");
     for (size_t i = 0; i < program.results.size(); ++i) {
       const DataType type = registers.at(program.results[i]);
       const Value& stored = *node_.output(i);

@@ -11,6 +11,8 @@ struct Options {
   /// The widest head that the device's Attention kernel takes. Wider, symbolic and float64 heads are
   /// decomposed.
   int64_t max_attention_head = 256;
+  /// The device's 16-bit MatMul stores and reads row moments, so a Norm between two of them needs no kernel.
+  bool folds_norms = false;
 };
 
 /// Rewrites a freshly imported graph, subgraphs included, into the fused form that is scheduled.

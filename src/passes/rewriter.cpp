@@ -131,10 +131,9 @@ std::vector<Node*> Rewriter::release(Node& root) {
   for (size_t i = 0; i < dead.size(); ++i) {
     const bool was_visited = places_.contains(dead[i]);
     for (Value* stale : std::exchange(dead[i]->inputs, {})) {
+      records_[stale].earlier_uses -= was_visited ? 1 : 0;
       Value* input = current(stale);
-      Record& record = records_[input];
-      record.earlier_uses -= was_visited ? 1 : 0;
-      if (--record.uses == 0 && !is_needed(*input->producer)) dead.push_back(input->producer);
+      if (--records_[input].uses == 0 && !is_needed(*input->producer)) dead.push_back(input->producer);
     }
   }
   return dead;
