@@ -180,6 +180,14 @@ int usable_cpu_count() {
   return std::max(count, 1);
 }
 
+std::string processor_name() {
+  std::ifstream facts("/proc/cpuinfo");
+  for (std::string line; std::getline(facts, line);) {
+    if (line.starts_with("model name")) return line.substr(std::min(line.find(':') + 2, line.size()));
+  }
+  return "x86-64 processor";
+}
+
 bool is_terminal() { return isatty(STDERR_FILENO) != 0; }
 
 }  // namespace tenon::os

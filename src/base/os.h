@@ -58,6 +58,9 @@ void* load_symbol(const std::string& file_name, const char* symbol);
 /// The processors that the affinity mask and the container's quota allow; at least 1.
 int usable_cpu_count();
 
+/// As in "AMD EPYC 7R13 48-Core Processor".
+std::string processor_name();
+
 /// Whether standard error is a terminal.
 bool is_terminal();
 
