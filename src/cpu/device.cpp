@@ -1,5 +1,6 @@
 #include "cpu/device.h"
 
+#include <cpuid.h>
 #include <oneapi/dnnl/dnnl.h>
 
 #include <atomic>
@@ -25,6 +26,16 @@ using Moment = std::atomic<Clock::time_point>;
 constexpr int kMaxThreads = 1024;
 constexpr int64_t kPagedBytes = int64_t{256} * 1024;
 
+std::string processor_name() {
+  unsigned words[13] = {};
+  for (unsigned leaf = 0; leaf < 3; ++leaf) {
+    unsigned* const part = words + 4 * leaf;
+    __get_cpuid(0x80000002 + leaf, part, part + 1, part + 2, part + 3);
+  }
+  const std::string name = reinterpret_cast<const char*>(words);
+  return name.substr(0, name.find_last_not_of(' ') + 1);
+}
+
 class InOrder final : public native::Sequence {
  public:
   void run(std::span<const native::Call> calls, bool /*has_new_arguments*/, Stream stream) override {
@@ -37,7 +48,7 @@ class CpuDevice final : public native::Device {
   explicit CpuDevice(int threads) : pool_(std::make_shared<ThreadPool>(threads)) {
     const dnnl_version_t& version = *dnnl_version();
     const std::string library = format("{}.{}.{}", version.major, version.minor, version.patch);
-    traits_.name = os::processor_name();
+    traits_.name = processor_name();
     traits_.cache_key = format("cpu {} oneDNN {}", vector_kernels().name, library);
     traits_.versions = {{"oneDNN", library}, {"instruction set", vector_kernels().name}};
     traits_.max_attention_head = 1024;
