@@ -109,6 +109,18 @@ std::string GraphTest::kinds() const {
   return join(kinds, " ");
 }
 
+std::shared_ptr<ir::Graph> subgraph(ir::Builder& outer, const std::vector<ir::Value>& like,
+                                    const Body& body) {
+  auto graph = std::make_shared<ir::Graph>();
+  graph->symbols = outer.graph().symbols;
+  graph->is_subgraph = true;
+  ir::Builder inner(*graph);
+  ir::Values arguments;
+  for (const ir::Value& value : like) arguments.push_back(inner.input("", value.type, value.shape));
+  for (ir::Value* result : body(inner, arguments)) inner.output("", result);
+  return graph;
+}
+
 Tensor counting(const Dims& shape, float first) {
   Floats values(element_count(shape));
   std::iota(values.begin(), values.end(), first);

@@ -70,6 +70,10 @@ class GraphTest : public testing::Test {
   std::unique_ptr<Runner> runner;
 };
 
+using Body = std::function<ir::Values(ir::Builder&, const ir::Values&)>;
+/// A branch or loop body whose inputs have the types and shapes of `like`.
+std::shared_ptr<ir::Graph> subgraph(ir::Builder& outer, const std::vector<ir::Value>& like, const Body& body);
+
 /// first, first + 1 and so on.
 Tensor counting(const Dims& shape, float first = 0);
 Floats floats(const Tensor& tensor);

@@ -13,29 +13,15 @@ Tensor number(int64_t value) { return Tensor::of({}, Dims{value}); }
 
 class HostSteps : public GraphTest {
  protected:
-  using Body = std::function<Values(ir::Builder&, const Values&)>;
-
-  std::shared_ptr<ir::Graph> subgraph(const std::vector<std::pair<DataType, ir::Shape>>& inputs,
-                                      const Body& body) {
-    auto graph = std::make_shared<ir::Graph>();
-    graph->symbols = b.graph().symbols;
-    graph->is_subgraph = true;
-    ir::Builder inner(*graph);
-    Values arguments;
-    for (const auto& [type, shape] : inputs) arguments.push_back(inner.input("", type, shape));
-    for (Value* result : body(inner, arguments)) inner.output("", result);
-    return graph;
-  }
-
   /// One result, whose first extent the branch decides.
   Value* choose(const Values& captured, const Body& then_body, const Body& else_body) {
-    std::vector<std::pair<DataType, ir::Shape>> inputs;
+    std::vector<ir::Value> inputs;
     Values operands = {input("condition", {}, DataType::boolean)};
     for (Value* value : captured) {
-      inputs.emplace_back(value->type, value->shape);
+      inputs.push_back(*value);
       operands.push_back(value);
     }
-    const ir::If op{subgraph(inputs, then_body), subgraph(inputs, else_body)};
+    const ir::If op{subgraph(b, inputs, then_body), subgraph(b, inputs, else_body)};
     ir::Shape shape = op.then_branch->outputs[0].shape;
     shape[0] = b.new_symbol("chosen");
     b.set_origin("choice");
@@ -47,7 +33,7 @@ class HostSteps : public GraphTest {
     const Values inputs = {input("limit", {}, DataType::int64), input("condition", {}, DataType::boolean),
                            input("x", {n})};
     const auto body = subgraph(
-        {{DataType::int64, {}}, {DataType::boolean, {}}, {DataType::float32, {b.new_symbol("grown")}}},
+        b, {{DataType::int64, {}}, {DataType::boolean, {}}, {DataType::float32, {b.new_symbol("grown")}}},
         [&](ir::Builder& inner, const Values& in) -> Values {
           Value* next = inner.concat({in[2], inner.reshape(inner.cast(in[0], DataType::float32), {1})}, 0);
           Value* sum = inner.reduce(next, ir::Reduction::sum, {0});

@@ -6,7 +6,7 @@
 #include "cpu/device.h"
 #include "native/harness.h"
 
-// Random graphs of views, concatenations and kernels with layout needs, against index arithmetic.
+// Random graphs of views, concatenations, host steps and kernels with layout needs, against index arithmetic.
 namespace tenon::native {
 namespace {
 
@@ -17,6 +17,11 @@ using Element = std::function<float(const Index&, ir::SymbolValues)>;
 struct Tracked {
   ir::Value* value = nullptr;
   Element at;
+};
+
+struct Signed {
+  ir::Value* value = nullptr;
+  float sign = 1;
 };
 
 int64_t flat(const Index& index, const Dims& dims) {
@@ -70,7 +75,7 @@ class Generator {
 
   Tracked grown(const Tracked& x) {
     const int axis = pick(x.value->rank());
-    switch (pick(8)) {
+    switch (pick(9)) {
       case 0: return permuted(x);
       case 1: return regrouped(x, axis);
       case 2: return sliced(x, axis);
@@ -78,6 +83,7 @@ class Generator {
       case 4: return joined(negated(x), pick(2) == 0 ? x : sliced(x, axis), axis);
       case 5: return x.value->rank() >= 2 ? multiplied(x) : negated(x);
       case 6: return x.value->rank() == 3 || x.value->rank() == 4 ? pooled(x) : permuted(x);
+      case 7: return detoured(x);
       default: return negated(x);
     }
   }
@@ -184,6 +190,56 @@ class Generator {
     return {b_.pool(x.value, {ir::Reduction::max, {ones, ones, ones, zeros, zeros}}, spatial), x.at};
   }
 
+  Tracked detoured(const Tracked& x) {
+    const Signed result = detour(b_, {x.value}, x.value, 2);
+    return {result.value,
+            [=](const Index& index, auto symbols) { return result.sign * x.at(index, symbols); }};
+  }
+
+  /// Plus or minus `x`, by way of nested host steps. `other` has its shape.
+  Signed detour(ir::Builder& b, Signed x, ir::Value* other, int depth) {
+    const std::vector<std::pair<DataType, ir::Shape>> result = {{x.value->type, x.value->shape}};
+    const ir::Value like = *x.value;
+    const auto inside = [&](ir::Builder& inner, ir::Value* value, ir::Value* captured) {
+      Signed walked{value};
+      for (int steps = pick(3); steps > 0; --steps) walked = detour(inner, walked, captured, depth - 1);
+      return walked;
+    };
+    switch (pick(depth > 0 ? 6 : 3)) {
+      case 0: return {b.apply(ir::ScalarOp::neg, {x.value}), -x.sign};
+      case 1:
+        return {b.apply(ir::ScalarOp::sub, {b.apply(ir::ScalarOp::add, {x.value, other}), other}), x.sign};
+      case 2: {
+        const ir::HostCall identity{"identity", [](auto inputs) { return Tensors{inputs[0]}; }};
+        return {b.append(identity, {x.value}, result)->output(), x.sign};
+      }
+      case 3: {
+        const int trips = pick(4);
+        const auto body =
+            subgraph(b, {{DataType::int64}, {DataType::boolean}, like, like}, [&](auto& inner, auto& in) {
+              const Signed next = inside(inner, in[2], in[3]);
+              if (trips % 2 == 1) x.sign *= next.sign;
+              return ir::Values{in[1], next.value};
+            });
+        const ir::Values operands = {b.scalar(DataType::int64, trips), b.constant(flag(true)), x.value,
+                                     other};
+        return {b.append(ir::Loop{body, 1}, operands, result)->output(), x.sign};
+      }
+      default: {
+        const bool condition = pick(2) == 0;
+        const auto branch = [&](bool side) {
+          return subgraph(b, {like, like}, [&](auto& inner, auto& in) {
+            const Signed taken = inside(inner, in[0], in[1]);
+            if (side == condition) x.sign *= taken.sign;
+            return ir::Values{taken.value};
+          });
+        };
+        const ir::If op{branch(true), branch(false)};
+        return {b.append(op, {b.constant(flag(condition)), x.value, other}, result)->output(), x.sign};
+      }
+    }
+  }
+
   ir::Builder b_;
   std::mt19937 random_;
   std::vector<Tracked> pool_;
@@ -208,6 +264,8 @@ void check_graph(const std::shared_ptr<Device>& device, unsigned seed) {
                    1e-5);
     }
   }
+  runner.context->trim();
+  EXPECT_EQ(runner.temporary_bytes(), 0);
 }
 
 TEST(RandomGraphs, AgreeWithIndexArithmetic) {
