@@ -59,6 +59,7 @@ Need input_need(const ir::Node& node, size_t input, bool is_weight, bool packs_w
   const ir::Epilogue* epilogue = ir::epilogue_of(node.op);
   if (epilogue && epilogue->has_bias && input == epilogue->bias_input())
     return {Kind::dense, row_major(rank)};
+  if (epilogue && epilogue->moments && input + 1 == node.inputs.size()) return {Kind::dense, row_major(rank)};
   if (node.as<ir::MatMul>() && input < 2) return factor_need(node, input, is_weight, packs_weights);
   const bool is_plain_filter = is_convolution(node) && input == 1 && !(is_weight && packs_weights);
   if (is_plain_filter || (slides_window(node) && input == 0)) return {Kind::dense, channels_last(rank)};

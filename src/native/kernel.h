@@ -32,7 +32,7 @@ struct Operand {
 /// - Conv, ConvTranspose, Pool: input 0 and the output are dense in channels-last order.
 /// - Unless the device packs weights: a rank-2 right factor that is a weight is dense with K innermost, and a
 ///   filter is dense in channels-last order. A filter that is no weight is always so.
-/// - A bias is dense. A residual has the output's type and strides.
+/// - A bias and row moments are dense. A residual has the output's type and strides.
 /// - Attention: Q, K, V and the output have stride 1 on their last axis.
 /// - Scatter: the output is dense and already holds the data, so input 0 is not to be read.
 /// The stride of an axis whose extent is 1 means nothing.

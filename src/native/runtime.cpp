@@ -91,7 +91,8 @@ class Runtime final : public backend::Runtime {
     report("optimize", 0);
     apply_io_formats(prepared.imported.graph, options.io_formats);
     passes::optimize(prepared.imported.graph,
-                     {storage_type(options.precision), device_->traits().max_attention_head});
+                     {storage_type(options.precision), device_->traits().max_attention_head,
+                      device_->traits().folds_norms});
     report("optimize", 1);
 
     for (const std::string& name : prepared.imported.refittable_weights) prepared.refittable[name];

@@ -20,6 +20,17 @@ ir::Pointwise conversion(DataType from, DataType to) {
   return {std::move(program)};
 }
 
+/// So that a listener hears the first tensor that goes wrong before those computed from it.
+std::vector<const ir::Value*> outputs_as_computed(const ir::Node& node) {
+  std::vector<int> order = row_major(static_cast<int>(node.outputs.size()));
+  if (const auto* pointwise = node.as<ir::Pointwise>()) {
+    std::ranges::sort(order, {}, [&](int output) { return pointwise->program.results[output]; });
+  }
+  std::vector<const ir::Value*> outputs(order.size());
+  std::ranges::transform(order, outputs.begin(), [&](int output) { return node.output(output); });
+  return outputs;
+}
+
 }  // namespace
 
 Plan schedule(ir::Graph& graph, bool packs_weights) { return Scheduler(graph, packs_weights).run(); }
@@ -47,11 +58,7 @@ std::vector<View> Scheduler::add_nodes(const ir::Graph& graph, const std::vector
   }
   for (const auto& node : graph.nodes) {
     add_node(*node);
-    for (const auto& output : node->outputs) {
-      if (const auto found = views_.find(output.get()); found != views_.end()) {
-        writer_.observe(output.get(), found->second);
-      }
-    }
+    for (const ir::Value* output : outputs_as_computed(*node)) writer_.observe(output, views_.at(output));
   }
 
   std::vector<View> results;

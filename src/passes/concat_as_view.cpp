@@ -21,7 +21,8 @@ Half half_of(Value* part, int axis) {
   Shape shape = view.inputs[0]->shape;
   starts[axis] = slice->starts[axis];
   shape[axis] = part->shape[axis];
-  const bool is_run = slice->starts == starts && slice->steps == Shape(part->rank(), 1) && shape == part->shape;
+  const bool is_run =
+      slice->starts == starts && slice->steps == Shape(part->rank(), 1) && shape == part->shape;
   return is_run ? Half{view.inputs[0], starts[axis], half.sign} : half;
 }
 
@@ -36,12 +37,14 @@ Value* concat_as_view(Rewriter& rewriter, Node& node) {
   const Extent length = node.inputs[0]->shape[axis];
   const Extent gap = second.start - first.start;
   const DataType type = node.output()->type;
-  if (first.whole != second.whole || !is_floating(type) || (gap != 0 && gap != length && gap != -length)) return nullptr;
+  if (first.whole != second.whole || !is_floating(type) || (gap != 0 && gap != length && gap != -length))
+    return nullptr;
 
   Shape pair = node.inputs[0]->shape;
   pair.insert(pair.begin() + axis, gap == 0 ? 1 : 2);
   const bool is_reversed = gap != 0 && gap == -length;
-  Value* run = rewriter.slice(first.whole, axis, is_reversed ? second.start : first.start, length * pair[axis]);
+  Value* run =
+      rewriter.slice(first.whole, axis, is_reversed ? second.start : first.start, length * pair[axis]);
   Value* halves = reshaped(rewriter, run, pair);
   if (is_reversed) halves = rewriter.slice(halves, axis, 1, 2, -1);
   pair[axis] = 2;

@@ -59,14 +59,13 @@ void merge_matmuls(Graph& graph, const Options& options) {
   std::unordered_set<const Node*> weights;
   std::unordered_map<const Node*, Group> groups;  // By their first member.
   std::map<std::tuple<const Value*, DataType, bool>, const Node*> leaders;
-  sweep(graph, options, {[&](Rewriter& rewriter, Node& node) {
-          if (!node.outputs.empty() && rewriter.is_weight(node.output())) weights.insert(&node);
-          if (!can_merge(rewriter, node)) return nullptr;
-          const Node*& leader = leaders[{node.inputs[0], node.output()->type, node.is_pinned_fp32}];
-          if (!leader || groups[leader].size() == kLargestGroup) leader = &node;
-          groups[leader].push_back(&node);
-          return nullptr;
-        }});
+  survey(graph, options, [&](Rewriter& rewriter, Node& node) {
+    if (!node.outputs.empty() && rewriter.is_weight(node.output())) weights.insert(&node);
+    if (!can_merge(rewriter, node)) return;
+    const Node*& leader = leaders[{node.inputs[0], node.output()->type, node.is_pinned_fp32}];
+    if (!leader || groups[leader].size() == kLargestGroup) leader = &node;
+    groups[leader].push_back(&node);
+  });
   std::erase_if(groups, [](const auto& entry) { return entry.second.size() < 2; });
   if (groups.empty()) return;
 

@@ -8,9 +8,11 @@ namespace {
 /// Whether a copy should be made of this view rather than of its input: it is much smaller, or it is what a
 /// reshape has to copy anyway.
 bool is_worth_copying(const Node& view, const Node* next) {
-  if (next && next->as<Reshape>() && is_strided(view.output()) && !is_strided(next->output())) return !view.as<Broadcast>();
+  if (next && next->as<Reshape>() && is_strided(view.output()) && !is_strided(next->output()))
+    return !view.as<Broadcast>();
   constexpr int64_t kMostParts = 6;
-  return view.as<Slice>() && floor_div(product(view.inputs[0]->shape), product(view.output()->shape)).bounds().max > kMostParts;
+  return view.as<Slice>() &&
+         floor_div(product(view.inputs[0]->shape), product(view.output()->shape)).bounds().max > kMostParts;
 }
 
 /// A copy in another type, made before the views where it can be, so that readers share it.
@@ -18,8 +20,10 @@ Value* stored_as(Builder& builder, Value* x, DataType type) {
   if (x->type == type) return x;
   ViewChain chain = chain_of(x);
   for (size_t count = chain.views.size(); count > 0; --count) {
-    if (!is_worth_copying(*chain.views[count - 1], count < chain.views.size() ? chain.views[count] : nullptr)) continue;
-    chain = {chain.views[count - 1]->output(), {chain.views.begin() + static_cast<int>(count), chain.views.end()}};
+    if (!is_worth_copying(*chain.views[count - 1], count < chain.views.size() ? chain.views[count] : nullptr))
+      continue;
+    chain = {chain.views[count - 1]->output(),
+             {chain.views.begin() + static_cast<int>(count), chain.views.end()}};
     break;
   }
   return replay(builder, chain,
@@ -40,26 +44,23 @@ void narrow_storage(Graph& graph, const Options& options) {
   if (narrow == DataType::float32) return;
   const StoragePlan plan = plan_storage(graph, options);
 
-  // Types change in place, so this is no sweep: a replacement there has the type of what it replaces.
-  std::vector<DataType> port_types;
-  for (const Port& port : graph.outputs) port_types.push_back(port.value->type);
-  Builder builder(graph);
-  builder.trust_shapes();
-  for (std::unique_ptr<Node>& node : std::exchange(graph.nodes, {})) {
-    builder.set_origin(node->origins.empty() ? "" : node->origins[0]);
-    for (const auto& output : node->outputs) {
-      if (is_view(node->op)) output->type = node->inputs[0]->type;
+  std::vector<DataType> port_types(graph.outputs.size());
+  for (size_t i = 0; i < port_types.size(); ++i) port_types[i] = graph.outputs[i].value->type;
+
+  edit_in_place(graph, [&](Builder& builder, Node& node) {
+    for (const auto& output : node.outputs) {
+      if (is_view(node.op)) output->type = node.inputs[0]->type;
       if (plan.values.contains(output.get())) output->type = narrow;
     }
-    for (size_t i = 0; i < node->inputs.size(); ++i) {
-      Value*& input = node->inputs[i];
-      if (i < carried_count(*node)) input = stored_as(builder, input, node->output()->type);
-      if (i < factor_count(*node) && plan.products.contains(node.get()))
-        input = stored_as(builder, input, narrow);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      Value*& input = node.inputs[i];
+      if (i < carried_count(node)) input = stored_as(builder, input, node.output()->type);
+      if (i < factor_count(node) && plan.products.contains(&node)) input = stored_as(builder, input, narrow);
     }
-    if (epilogue_of(node->op)) match_residual(*node);
-    graph.nodes.push_back(std::move(node));
-  }
+    if (epilogue_of(node.op)) match_residual(node);
+  });
+
+  Builder builder(graph);
   for (size_t i = 0; i < port_types.size(); ++i) {
     Value*& value = graph.outputs[i].value;
     builder.set_origin(value->producer->origins.empty() ? "" : value->producer->origins[0]);

@@ -37,6 +37,7 @@ void optimize(Graph& graph, const Options& options) {
   run({fuse_tail});
   narrow_storage(graph, options);
   run({share_common_nodes()});
+  fold_norms(graph, options);
   run({fuse_shared_pointwise});
   drop_repeated_origins(graph);
 

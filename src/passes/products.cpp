@@ -19,7 +19,10 @@ Product::Product(const Node& node)
 
 std::pair<Op, Values> Product::assemble() const {
   Op result = op;
-  *epilogue_of(result) = {bias != nullptr, residual != nullptr, tail};
+  Epilogue& epilogue = *epilogue_of(result);
+  epilogue.has_bias = bias != nullptr;
+  epilogue.has_residual = residual != nullptr;
+  epilogue.tail = tail;
   Values inputs{left, right, bias, residual};
   std::erase(inputs, nullptr);
   inputs.insert(inputs.end(), extras.begin(), extras.end());

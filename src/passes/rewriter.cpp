@@ -35,6 +35,23 @@ void sweep(Graph& graph, const Options& options, const std::vector<Rule>& rules)
   Rewriter(graph, options).run(rules);
 }
 
+void survey(Graph& graph, const Options& options, const std::function<void(Rewriter&, Node&)>& visit) {
+  sweep(graph, options, {[&](Rewriter& rewriter, Node& node) {
+          visit(rewriter, node);
+          return nullptr;
+        }});
+}
+
+void edit_in_place(Graph& graph, const std::function<void(Builder&, Node&)>& edit) {
+  Builder builder(graph);
+  builder.trust_shapes();
+  for (std::unique_ptr<Node>& node : std::exchange(graph.nodes, {})) {
+    builder.set_origin(node->origins.empty() ? "" : node->origins[0]);
+    edit(builder, *node);
+    graph.nodes.push_back(std::move(node));
+  }
+}
+
 Rewriter::Rewriter(Graph& graph, const Options& options) : Builder(graph), options_(options) {
   trust_shapes();
 }

@@ -23,6 +23,11 @@ using Rule = std::function<Value*(Rewriter&, Node&)>;
 /// Visits each live node once, in order, until a rule replaces it, and drops whatever is left unused.
 void sweep(Graph& graph, const Options& options, const std::vector<Rule>& rules);
 
+/// A sweep that only looks.
+void survey(Graph& graph, const Options& options, const std::function<void(Rewriter&, Node&)>& visit);
+/// For changes that no replacement can make, such as of types. What `edit` builds goes before its node.
+void edit_in_place(Graph& graph, const std::function<void(Builder&, Node&)>& edit);
+
 /// The builder that rules use. It counts uses, and hands on to new nodes the origins, notes and pins of the
 /// nodes that they make dead, and to a new value the names and the debug mark of the one that it replaces.
 class Rewriter : public Builder {

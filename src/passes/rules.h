@@ -67,6 +67,9 @@ Value* fuse_tail(Rewriter& rewriter, Node& node);
 /// Stores float32 tensors in Options::storage_type where that is safe.
 void narrow_storage(Graph& graph, const Options& options);
 
+/// With Options::folds_norms, removes each Norm that lies between 16-bit MatMuls; see folded_norm.h.
+void fold_norms(Graph& graph, const Options& options);
+
 // What several rules share.
 
 /// Whether the device's Attention kernel takes heads of this width.

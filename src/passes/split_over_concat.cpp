@@ -25,8 +25,9 @@ Value* split_over_concat(Rewriter& rewriter, Node& node) {
       return operand == whole || rewriter.is_weight(unbroadcast(operand));
     });
     const Values& parts = whole->producer->inputs;
-    if (!has_weight_operands ||
-        !std::all_of(parts.begin(), parts.end(), [&](Value* part) { return absorbs_pointwise(rewriter, part); })) {
+    if (!has_weight_operands || !std::all_of(parts.begin(), parts.end(), [&](Value* part) {
+          return absorbs_pointwise(rewriter, part);
+        })) {
       continue;
     }
 

@@ -20,7 +20,7 @@ struct Facts {
   bool is_large = false;
   bool has_wide_reader = false;
   bool has_narrow_reader = false;
-  bool is_copied_out = false;  ///< Part of it is an output, which needs a copy in any type.
+  bool is_copied_out = false;     ///< Part of it is an output, which needs a copy in any type.
   bool has_other_reader = false;  ///< One that takes either type.
 };
 
@@ -94,8 +94,8 @@ class Planner {
     if (factor_source != Source::indices) {
       facts.source = Source::activation;
       if (node.inputs[0]->type == DataType::float32 && !node.is_pinned_fp32 && !reads_cache(node)) {
-plan.products.insert(&node);
-}
+        plan.products.insert(&node);
+      }
     }
     if (node.as<Input>() || is_host_step(node.op)) facts = {Source::floating_input};
     if (node.as<Gather>() && facts_[node.inputs[0]].is_weight && node.inputs[0]->rank() > 1)
@@ -125,7 +125,7 @@ plan.products.insert(&node);
       const Facts& view = facts_[node.output()];
       Facts& input = facts_[node.inputs[0]];
       input.has_wide_reader |= view.has_wide_reader;
- input.has_narrow_reader |= view.has_narrow_reader;
+      input.has_narrow_reader |= view.has_narrow_reader;
       input.has_other_reader |= view.has_other_reader || node.output()->is_observed;
       return;
     }
@@ -133,7 +133,8 @@ plan.products.insert(&node);
     for (const auto& output : node.outputs) {
       const Facts& facts = facts_[output.get()];
       if (output->type != DataType::float32 || is_fixed || facts.is_weight || facts.has_wide_reader) continue;
-      const bool is_safe = facts.source == Source::activation && !facts.is_large && (!facts.is_copied_out || facts.has_narrow_reader);
+      const bool is_safe = facts.source == Source::activation && !facts.is_large &&
+                           (!facts.is_copied_out || facts.has_narrow_reader);
       if (is_safe || (!facts.has_other_reader && !output->is_observed)) plan.values.insert(output.get());
     }
     for (size_t i = 0; i < node.inputs.size(); ++i) {
@@ -141,7 +142,7 @@ plan.products.insert(&node);
       Facts& input = facts_[node.inputs[i]];
       input.has_wide_reader |= is_narrow == false;
       input.has_narrow_reader |= is_narrow == true;
- input.has_other_reader |= !is_narrow;
+      input.has_other_reader |= !is_narrow;
     }
   }
 
@@ -184,10 +185,7 @@ size_t carried_count(const Node& node) {
 
 StoragePlan plan_storage(Graph& graph, const Options& options) {
   Planner planner;
-  sweep(graph, options, {[&](Rewriter& rewriter, Node& node) {
-          planner.describe(rewriter, node);
-          return nullptr;
-        }});
+  survey(graph, options, [&](Rewriter& rewriter, Node& node) { planner.describe(rewriter, node); });
   for (const Port& port : graph.outputs) planner.add_port(port.value);
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) planner.decide(**node);
   return std::move(planner.plan);
