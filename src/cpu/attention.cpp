@@ -10,6 +10,8 @@ namespace tenon::cpu {
 namespace {
 
 constexpr int64_t kKeyBlock = 96;
+/// Up to this many queries would leave most lanes of a panel idle, so each goes alone.
+constexpr int64_t kFewQueries = 2;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 /// Takes one panel of queries through the keys block by block, with a running softmax, so that scores never
@@ -65,12 +67,39 @@ class Attender {
   }
 
   int64_t workspace_floats() const {
-    return (query_.shape[3] + kKeyBlock + value_.shape[3] + 2) * kernels_.panel_width;
+    return std::max((query_.shape[3] + kKeyBlock + value_.shape[3] + 2) * kernels_.panel_width,
+                    round_up(key_.shape[2], 16));
+  }
+
+  void attend_alone(const Arguments& arguments, int64_t batch, int64_t head, int64_t row,
+                    float* scores) const {
+    const int64_t key_head = head / (query_.shape[1] / key_.shape[1]);
+    const int64_t visible = std::clamp<int64_t>(row + causal_offset_ + 1, 0, key_.shape[2]);
+    float zero = 0;
+    const Strided mask =
+        has_mask_ ? Strided{row_of(arguments.operands[3], mask_, batch, head, row), 0, mask_.strides[3]}
+                  : Strided{&zero, 0, 0};
+    if (visible > 0) kernels_.copy({scores, 0, 1}, mask, 1, visible, sizeof(float));
+    kernels_.attend_alone({row_of(arguments.operands[0], query_, batch, head, row),
+                           {row_of(arguments.operands[1], key_, batch, key_head, 0), key_.strides[2], 1},
+                           {row_of(arguments.operands[2], value_, batch, key_head, 0), value_.strides[2], 1},
+                           scores,
+                           row_of(arguments.operands.back(), output_, batch, head, row),
+                           visible,
+                           query_.shape[3],
+                           value_.shape[3],
+                           scale_,
+                           zeroes_masked_rows_});
   }
 
   void attend(const Arguments& arguments, int64_t batch, int64_t head, int64_t first,
               float* workspace) const {
     const int64_t count = std::min(kernels_.panel_width, query_.shape[2] - first);
+    if (count <= kFewQueries) {
+      for (int64_t row = first; row < first + count; ++row)
+        attend_alone(arguments, batch, head, row, workspace);
+      return;
+    }
     const int64_t width = round_up(count, kernels_.lanes);
     const int64_t depth = query_.shape[3];
     const int64_t key_head = head / (query_.shape[1] / key_.shape[1]);

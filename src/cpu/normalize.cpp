@@ -7,6 +7,7 @@
 #include "cpu/chain.h"
 #include "cpu/formula.h"
 #include "cpu/plane.h"
+#include "cpu/reduction.h"
 #include "cpu/tile_program.h"
 
 namespace tenon::cpu {
@@ -65,14 +66,37 @@ LaunchPointer bind_rows(const Site& site, const ir::Axes& axes, const ir::Progra
   });
 }
 
-/// Reduces `term` of the inputs into a temporary, and gives that with the inputs' shape.
-Buffer add_statistic(Chain& chain, const ir::Reduce& op, const Chain::Buffers& inputs,
+Buffer add_reduction(Chain& chain, const ir::Reduce& op, const Chain::Buffers& inputs,
                      const ir::Program& term) {
   View view = inputs[0].view;
   for (const int axis : op.axes) view.shape[axis] = 1;
-  const Buffer result = chain.temporary(dense_like(view, ir::register_type(view.type)));
+  Buffer result = chain.temporary(dense_like(view, ir::register_type(view.type)));
   chain.add(inputs, result, [&](const Site& site) { return bind_reduction(op, term, site); });
-  return result.viewed_as(broadcast_view(result.view, inputs[0].view.shape));
+  return result;
+}
+
+/// Reduces `term` of the inputs into a temporary, applies `finish` to that, and gives it with the inputs'
+/// shape.
+Buffer add_statistic(Chain& chain, const ir::Reduce& op, const Chain::Buffers& inputs,
+                     const ir::Program& term, const ir::Program& finish = {}) {
+  // In channels-last order, the channels of a group are a short innermost axis. Reducing it last, and
+  // repeating the result along it, lets the large passes run along all channels.
+  const View& x = inputs[0].view;
+  ir::Reduce large{op.kind};
+  ir::Reduce small{op.kind};
+  for (const int axis : op.axes) {
+    (x.strides[axis] == 1 && x.shape[axis] > 1 && x.shape[axis] < kLongRun ? small : large)
+        .axes.push_back(axis);
+  }
+  const bool has_two_stages = !small.axes.empty() && Nest::over({x}, large.axes).size() >= 16;
+  const Buffer partial = add_reduction(chain, has_two_stages ? large : op, inputs, term);
+  const ir::Program copy = ir::copy_program(partial.view.type);
+  if (has_two_stages || !finish.empty()) {
+    const Buffer whole = has_two_stages ? add_reduction(chain, small, {partial}, copy) : partial;
+    chain.add({whole.viewed_as(broadcast_view(whole.view, partial.view.shape))}, partial,
+              finish.empty() ? copy : finish);
+  }
+  return partial.viewed_as(broadcast_view(partial.view, x.shape));
 }
 
 }  // namespace
@@ -119,16 +143,12 @@ LaunchPointer bind(const ir::Norm& op, const Site& site) {
     inputs.push_back(add_statistic(chain, mean, inputs, formula.giving(deviation)));
     deviation = formula.apply(ScalarOp::sub, deviation, formula.operand(1));
   }
-  inputs.push_back(
-      add_statistic(chain, mean, inputs, formula.giving(formula.apply(ScalarOp::mul, deviation, deviation))));
-
-  // The variance becomes the factor to multiply by, once for each row.
-  Buffer variance = inputs.back();
-  for (const int axis : axes) variance.view.shape[axis] = 1;
   Formula factor(type);
   const int padded = factor.apply(ScalarOp::add, factor.operand(0), factor.real(op.epsilon));
   const int root = factor.apply(ScalarOp::sqrt, padded);
-  chain.add({variance}, variance, factor.giving(factor.apply(ScalarOp::div, factor.real(1), root)));
+  const int inverse = factor.apply(ScalarOp::div, factor.real(1), root);
+  const int square = formula.apply(ScalarOp::mul, deviation, deviation);
+  inputs.push_back(add_statistic(chain, mean, inputs, formula.giving(square), factor.giving(inverse)));
 
   const int last = static_cast<int>(inputs.size()) - 1;
   const int normalized = formula.apply(ScalarOp::mul, deviation, formula.operand(last));

@@ -1,88 +1,92 @@
 #include <algorithm>
 
 #include "cpu/chain.h"
-#include "cpu/loops.h"
-#include "cpu/reduction.h"
+#include "cpu/formula.h"
 #include "cpu/window.h"
 
 namespace tenon::cpu {
 namespace {
 
-/// Combines the channel vectors of a window's taps, for input and output of one register type.
-class Pooler {
- public:
-  Pooler(const ir::Pool& op, const Window& window, const Site& site)
-      : pool_(site.pool),
-        kind_(op.kind),
-        counts_padding_(op.counts_padding),
-        type_(site.outputs[0].type),
-        element_size_(byte_size(type_)),
-        channels_(site.outputs[0].shape[1]),
-        regions_(find_regions(window, site.inputs[0], site.outputs[0])),
-        combine_(find_loop(combiner_of(kind_), type_)),
-        divide_(kind_ == ir::Reduction::mean ? find_loop(ir::ScalarOp::div, type_) : nullptr) {}
+int64_t divisor_of(const ir::Pool& op, const Region& region) {
+  if (op.kind != ir::Reduction::mean) return 1;
+  return op.counts_padding ? region.padded_taps : std::ssize(region.segments);
+}
 
-  void operator()(const Arguments& arguments) const {
-    for (const Region& region : regions_) {
-      const int64_t cycles = std::ssize(region.segments) * (10 + channels_ / 4);
-      pool_->for_ranges(region.positions.size(), cycles, [&](int64_t begin, int64_t end, int /*worker*/) {
-        for (int64_t channel = 0; channel < channels_; channel += kChannelBlock) {
-          run(region, begin, end, channel, arguments);
-        }
-      });
+LaunchPointer bind_floats(const ir::Pool& op, const std::vector<Region>& regions, const Site& site) {
+  return make_launch([=, pool = site.pool, channels = site.outputs[0].shape[1]](const Arguments& arguments) {
+    for (const Region& region : regions) {
+      const int64_t taps = std::ssize(region.segments);
+      pool->for_ranges(region.positions.size(), taps * (2 + channels / 8),
+                       [&](int64_t begin, int64_t end, int) {
+                         constexpr int64_t kRows = 128;
+                         int64_t input_rows[kRows];
+                         int64_t output_rows[kRows];
+                         for (int64_t first = begin; first < end; first += kRows) {
+                           const int64_t rows = std::min(kRows, end - first);
+                           region.positions.list_offsets(0, first, rows, 0, input_rows);
+                           region.positions.list_offsets(1, first, rows, region.output_offset, output_rows);
+                           vector_kernels().pool({.left = arguments.operands[0],
+                                                  .left_rows = input_rows,
+                                                  .segments = region.segments.data(),
+                                                  .segment_count = taps,
+                                                  .out = arguments.operands[1],
+                                                  .out_rows = output_rows,
+                                                  .rows = rows,
+                                                  .columns = channels},
+                                                 op.kind == ir::Reduction::max,
+                                                 static_cast<float>(divisor_of(op, region)));
+                         }
+                       });
     }
+  });
+}
+
+/// Pools a region as a reduction over a view of the input that has the window's taps as extra axes.
+void add_reduction(const ir::Pool& op, const Window& window, const Region& region,
+                   const Chain::Buffer& result, Chain& chain) {
+  const Chain::Buffer input = chain.input(0);
+  View taps{input.view.type, {input.view.shape[1]}, {1}};
+  View out{result.view.type, taps.shape, {1}};
+  for (const Nest::Axis& axis : region.positions.axes) {
+    taps.shape.push_back(axis.extent);
+    taps.strides.push_back(axis.strides[0]);
+    out.strides.push_back(axis.strides[1]);
   }
-
- private:
-  static constexpr int64_t kChannelBlock = 1024;
-
-  void run(const Region& region, int64_t begin, int64_t end, int64_t channel,
-           const Arguments& arguments) const {
-    const int64_t count = std::min(kChannelBlock, channels_ - channel);
-    const std::vector<Segment>& taps = region.segments;
-    alignas(64) char identity[kChannelBlock * sizeof(double)];
-    alignas(64) char divisor[kChannelBlock * sizeof(double)];
-    if (taps.size() < 2) fill_identity(identity, count, kind_, type_);
-    if (divide_ != nullptr) {
-      const int64_t tap_count = counts_padding_ ? region.padded_taps : std::ssize(taps);
-      uint64_t converted = 0;
-      find_cast(DataType::int64, type_)(&converted, &tap_count, nullptr, nullptr, 1);
-      vector_kernels().copy({divisor, 0, 1}, {&converted, 0, 0}, 1, count, element_size_);
-    }
-    for (int64_t position = begin; position < end; ++position) {
-      const int64_t start = region.positions.offset(0, position) + channel;
-      const auto tap = [&](size_t index) {
-        return index < taps.size()
-                   ? advance(arguments.operands[0], (start + taps[index].left) * element_size_)
-                   : identity;
-      };
-      const int64_t offset = region.output_offset + region.positions.offset(1, position) + channel;
-      void* const out = advance(arguments.operands[1], offset * element_size_);
-      combine_(out, tap(0), tap(1), nullptr, count);
-      for (size_t index = 2; index < taps.size(); ++index) combine_(out, out, tap(index), nullptr, count);
-      if (divide_ != nullptr) divide_(out, out, divisor, nullptr, count);
-    }
+  out.shape = taps.shape;
+  ir::Reduce reduce{op.kind == ir::Reduction::mean ? ir::Reduction::sum : op.kind};
+  for (size_t axis = 0; axis < window.size.size(); ++axis) {
+    reduce.axes.push_back(taps.rank());
+    taps.shape.push_back(region.tap_extents[axis]);
+    taps.strides.push_back(window.dilations[axis] * input.view.strides[axis + 2]);
   }
-
-  std::shared_ptr<ThreadPool> pool_;
-  ir::Reduction kind_;
-  bool counts_padding_;
-  DataType type_;
-  int64_t element_size_;
-  int64_t channels_;
-  std::vector<Region> regions_;
-  Loop combine_;
-  Loop divide_;
-};
+  out.shape.resize(taps.rank(), 1);
+  out.strides.resize(taps.rank());
+  const Chain::Buffer part = result.viewed_as(out, region.output_offset);
+  chain.add({input.viewed_as(taps, region.segments.empty() ? 0 : region.segments[0].left)}, part,
+            [&](const Site& site) { return bind(reduce, site); });
+  if (op.kind != ir::Reduction::mean) return;
+  Formula formula(out.type);
+  const int sum = formula.operand(0);
+  chain.add({part}, part,
+            formula.giving(formula.apply(ir::ScalarOp::div, sum, formula.integer(divisor_of(op, region)))));
+}
 
 }  // namespace
 
 LaunchPointer bind(const ir::Pool& op, const Site& site, ir::SymbolValues symbols) {
+  const Window window(op.window, symbols, false);
+  const DataType type = site.inputs[0].type;
   Chain chain(site);
-  const DataType type = ir::register_type(site.inputs[0].type);
-  chain.add({chain.converted(chain.input(0), type)}, chain.result(type), [&](const Site& step) {
-    return make_launch(Pooler(op, Window(op.window, symbols, false), step));
-  });
+  if (ir::register_type(type) == DataType::float32) {
+    chain.add({chain.converted(chain.input(0), DataType::float32)}, chain.result(DataType::float32),
+              [&](const Site& step) {
+                return bind_floats(op, find_regions(window, step.inputs[0], step.outputs[0]), step);
+              });
+  } else {
+    const Chain::Buffer result = chain.result(type);
+    for (const Region& region : find_regions(window, site.inputs[0], result.view))
+      add_reduction(op, window, region, result, chain);
+  }
   return chain.finish();
 }
 

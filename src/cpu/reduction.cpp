@@ -80,7 +80,7 @@ class Reducer {
 
   Plane choose_plane(const Site& site) {
     Nest::Axis columns = kept_.take();
-    const bool has_long_runs = !reduced_.axes.empty() && reduced_.axes.back().extent >= 96 &&
+    const bool has_long_runs = !reduced_.axes.empty() && reduced_.axes.back().extent >= kLongRun &&
                                std::abs(reduced_.axes.back().strides[0]) < std::abs(columns.strides[0]);
     const auto longest = std::max_element(reduced_.axes.begin(), reduced_.axes.end(),
                                           [](const auto& a, const auto& b) { return a.extent < b.extent; });

@@ -104,10 +104,9 @@ void Nest::list_offsets(size_t operand, int64_t first, int64_t count, int64_t ba
   const int64_t extent = axes.empty() ? 1 : axes.back().extent;
   const int64_t stride = axes.empty() ? 0 : axes.back().strides[operand];
   for (int64_t done = 0; done < count;) {
-    const int64_t start = base + offset(operand, first + done);
+    int64_t next = base + offset(operand, first + done);
     const int64_t run = std::min(count - done, extent - (first + done) % extent);
-    for (int64_t i = 0; i < run; ++i) offsets[done + i] = start + i * stride;
-    done += run;
+    for (const int64_t end = done + run; done < end; next += stride) offsets[done++] = next;
   }
 }
 

@@ -90,6 +90,8 @@ std::vector<Region> find_regions(const Window& window, const View& input, const 
         region.positions.add(
             {span.count, {span.input_step * input_stride, span.output_step * output_stride}});
         region.output_offset = outer.output_offset + span.first_output * output_stride;
+        region.tap_extents = outer.tap_extents;
+        region.tap_extents.push_back(std::ssize(span.taps));
         region.padded_taps = outer.padded_taps * span.padded_taps;
         for (const Segment& segment : outer.segments) {
           for (const Tap& tap : span.taps) {

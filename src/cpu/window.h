@@ -28,6 +28,7 @@ struct Region {
   int64_t output_offset = 0;
   /// One of length 1 for each tap; `depth` is its row-major number in the window.
   std::vector<Segment> segments;
+  Dims tap_extents;         ///< How many there are along each axis.
   int64_t padded_taps = 1;  ///< The taps that are inside the input or its stated pads.
 };
 

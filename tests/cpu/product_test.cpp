@@ -205,6 +205,40 @@ TEST_P(Products, MatMulOfManyBlocks) {
   check_matmul(factor_type(), {}, sizes[0], sizes[1], sizes[2]);
 }
 
+/// Chains that an Activation can express, and ones that nearly look so.
+TEST_P(Products, ClampingTails) {
+  using enum ScalarOp;
+  ir::MatMul op{{.tail = {{{operand}}}}};
+  std::vector<ir::Instruction>& code = op.epilogue.tail.code;
+  const std::vector<ScalarOp> hard_swish = {mul, add, max, min, operand, div};
+  for (const ScalarOp usual : hard_swish) {
+    if (pick(0, 3) == 0) continue;
+    const ScalarOp chosen = pick(0, 5) > 0 ? usual : one_of({mul, add, sub, max, min, relu, operand});
+    const int last = static_cast<int>(code.size()) - 1;
+    code.push_back({literal, DataType::float32, {}, one_of({-1.0, 0.25, 1.5})});
+    ir::Instruction step{
+        chosen == operand ? mul : chosen, DataType::float32, {last, chosen == operand ? 0 : last + 1}};
+    if (chosen != relu && chosen != div && flip()) std::swap(step.arguments[0], step.arguments[1]);
+    code.push_back(step);
+  }
+  op.epilogue.tail.results = {static_cast<int>(code.size()) - 1};
+  const Array left = make(DataType::float32, {9, 1}, Layout::dense);
+  const Array right = make(DataType::float32, {1, 21}, Layout::dense);
+  const Array out = make(DataType::float32, {9, 21}, Layout::dense);
+  run(op, {left, right}, {out});
+  const auto reference = [&](const Dims& index) {
+    std::vector<ir::Number> values = {{left.at({index[0], 0}) * right.at({0, index[1]})}};
+    for (size_t i = 1; i < code.size(); ++i) {
+      const ir::Number read[] = {values[code[i].arguments[0]], values[code[i].arguments[1]]};
+      values.push_back(code[i].op == literal ? ir::Number{code[i].real}
+                                             : ir::compute(code[i].op, DataType::float64,
+                                                           std::span(read).first(arity(code[i].op))));
+    }
+    return values.back().real;
+  };
+  expect_values(out, reference, 8);
+}
+
 TEST_P(Products, Conv) { check_any_convolution<ir::Conv>(); }
 
 TEST_P(Products, Winograd) {
@@ -243,7 +277,8 @@ TEST_P(Products, Pool) {
   const Geometry geometry = any_geometry(channels, channels, false);
   const ir::Pool op{one_of({ir::Reduction::max, ir::Reduction::sum, ir::Reduction::mean}), geometry.window,
                     flip()};
-  const Array in = make(any_floating_type(), geometry.input, Layout::channels_last);
+  Array in = make(any_floating_type(), geometry.input, Layout::channels_last);
+  in.set(Dims(in.shape.size()), std::nan(""));
   const Array out = make(in.type(), geometry.output, Layout::channels_last);
   run(op, {in}, {out});
   const auto reference = [&](const Dims& index) {
@@ -257,7 +292,7 @@ TEST_P(Products, Pool) {
       }
       count += is_counted ? 1 : 0;
       sum += is_inside ? in.at(input) : 0;
-      if (is_inside) largest = std::max(largest, in.at(input));
+      if (is_inside) largest = std::isnan(sum) ? sum : std::max(largest, in.at(input));
     });
     return op.kind == ir::Reduction::max ? largest : sum / (op.kind == ir::Reduction::mean ? count : 1);
   };

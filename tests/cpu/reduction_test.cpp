@@ -128,10 +128,18 @@ TEST_P(Reductions, Softmax) {
 }
 
 TEST_P(Reductions, Norm) {
-  const Dims shape = GetParam() % 20 == 0 ? Dims{9000} : any_shape(1, 200);
+  // Groups of channels in channels-last order.
+  const bool is_grouped = GetParam() % 5 == 1;
+  Dims shape = GetParam() % 20 == 0 ? Dims{9000} : any_shape(1, 200);
+  if (is_grouped) shape = {pick(1, 2), pick(1, 4), pick(1, 9), pick(10, 60)};
   const DataType type = any_floating_type();
   std::vector inputs = {make(type, shape, flip() ? Layout::rows : Layout::readable)};
   ir::Norm op{static_cast<int>(flip() ? 1 : pick(1, std::ssize(shape))), 0.25, flip()};
+  if (is_grouped) {
+    inputs[0] = make(type, shape, Layout::dense);
+    inputs[0].strides = {shape[1] * shape[2] * shape[3], shape[2], 1, shape[1] * shape[2]};
+    op.axis_count = 2;
+  }
   if (flip()) {
     inputs.push_back(make(type, shape, Layout::readable));
     const DataType held = ir::register_type(type);

@@ -7,7 +7,7 @@
 namespace tenon::cpu {
 namespace {
 
-constexpr int64_t kMaxRows = 132;
+constexpr int64_t kMaxRows = 288;
 constexpr int64_t kMaxDepth = 1024;
 constexpr int64_t kMaxColumns = 512;
 
@@ -62,7 +62,7 @@ class Multiplier {
 
   void size_tasks() {
     const int64_t panels = divide_up(product_.panels.columns, kernels_.panel_width);
-    row_blocks_ = divide_up(rows_, kMaxRows);
+    row_blocks_ = divide_up(rows_, slice_depth_ > kMaxDepth / 4 ? kMaxRows / 2 : kMaxRows);
     column_blocks_ = divide_up(product_.panels.columns, kMaxColumns);
     // Threads need several tasks each to finish together. Splitting the larger factor repeats less reading.
     const int64_t wanted = pool_->size() == 1 ? 1 : 4 * pool_->size();
@@ -149,7 +149,7 @@ class Multiplier {
                     .out = at(addresses.output, BlockedProduct::output, column),
                     .columns = std::min(kernels_.panel_width, end_column - column),
                     .bias = slice == 0 ? at(addresses.bias, BlockedProduct::bias, column) : nullptr,
-                    .applies_relu = is_last && tail_.is_relu()};
+                    .activation = is_last ? tail_.activation() : nullptr};
         block.addend = slice == 0 ? at(addresses.residual, BlockedProduct::output, column) : block.out;
 
         const bool has_next_panel = column + kernels_.panel_width < end_column;
@@ -159,7 +159,7 @@ class Multiplier {
                                                           : bytes_of(first_column, slice + 1);
         for (const Piece* piece = pieces; piece != pieces + piece_count; ++piece) {
           const std::vector<Segment>& segments = slices_[piece->region * slice_count_ + slice];
-          if (segments.empty() && slice > 0 && !block.applies_relu) continue;
+          if (segments.empty() && slice > 0 && block.activation == nullptr) continue;
           block.left_rows = left_rows + piece->first;
           block.out_rows = output_rows + piece->first;
           block.rows = piece->count;

@@ -2,22 +2,23 @@
 
 #include <optional>
 
+#include "cpu/product/activation.h"
 #include "cpu/tile_program.h"
 #include "cpu/view.h"
 
 namespace tenon::cpu {
 
-/// A product's tail. The multiplying loop does a float32 ReLU itself; any other runs on the sums while they
+/// A product's tail. The multiplying loop does an Activation itself; any other runs on the sums while they
 /// are still in the cache.
 class Tail {
  public:
   Tail(const ir::Program& program, DataType type)
-      : is_relu_(type == DataType::float32 && sole_unary(program) == ir::ScalarOp::relu),
+      : activation_(type == DataType::float32 && !program.empty() ? match_activation(program) : std::nullopt),
         element_size_(byte_size(type)) {
-    if (!program.empty() && !is_relu_) program_.emplace(program, std::vector{type}, std::vector{type});
+    if (!program.empty() && !activation_) program_.emplace(program, std::vector{type}, std::vector{type});
   }
 
-  bool is_relu() const { return is_relu_; }
+  const Activation* activation() const { return activation_ ? &*activation_ : nullptr; }
   bool has_program() const { return program_.has_value(); }
 
   /// Finishes `columns` elements at each of the offsets, in place.
@@ -33,7 +34,7 @@ class Tail {
   }
 
  private:
-  bool is_relu_;
+  std::optional<Activation> activation_;
   int64_t element_size_;
   std::optional<TileProgram> program_;
 };

@@ -141,7 +141,7 @@ class TileConvolver {
         kernels_.winograd_output(
             {sums + sum_rows_[tile], sum_plane_, at(addresses.output, column), offsets + tile * kPixels,
              std::min(kernels_.panel_width, end_column - column), at(addresses.bias, column),
-             at(addresses.residual, column), tail_.is_relu()});
+             at(addresses.residual, column), tail_.activation()});
       }
     }
 

@@ -69,9 +69,11 @@ void copy_elements(Strided to, Strided from, int64_t rows, int64_t columns) {
 }
 
 inline void copy(Strided to, Strided from, int64_t rows, int64_t columns, int64_t element_size) {
+  // Only AVX-512 loads and stores a few lanes as cheaply as all.
+  constexpr int64_t kNarrowest = kLanes == 16 ? 2 : 4;
   const bool has_runs = to.column_stride == 1 && (from.column_stride == 1 || from.column_stride == 0);
   const bool is_better_turned = columns == 1 || (to.row_stride == 1 && to.column_stride != 1) ||
-                                (columns < 4 && rows > columns && !has_runs);
+                                (columns < kNarrowest && rows > columns && !has_runs);
   if (rows > 1 && is_better_turned) {
     to = {to.data, to.column_stride, to.row_stride};
     from = {from.data, from.column_stride, from.row_stride};
@@ -80,7 +82,7 @@ inline void copy(Strided to, Strided from, int64_t rows, int64_t columns, int64_
     columns = former_rows;
   }
   if (element_size == 4 && to.column_stride == 1 && from.row_stride == 1 && from.column_stride != 0 &&
-      rows >= 4 && columns >= 4) {
+      rows >= kNarrowest && columns >= kNarrowest) {
     return transpose(static_cast<float*>(to.data), to.row_stride, static_cast<const float*>(from.data),
                      from.column_stride, rows, columns);
   }

@@ -26,7 +26,19 @@ struct Segment {
   int64_t length;
 };
 
-/// out = left x panel + bias + addend, for any number of rows and the columns of one panel.
+/// factor * clamp(scale * x + shift, lower, upper), which as a gate is multiplied by x. That covers ReLU,
+/// Clip, HardSigmoid and HardSwish.
+struct Activation {
+  float scale = 1;
+  float shift = 0;
+  float lower = -__builtin_inff();
+  float upper = __builtin_inff();
+  float factor = 1;
+  bool is_gate = false;
+  bool is_floor = false;  ///< Only `lower` matters.
+};
+
+/// out = activation(left x panel + bias + addend), for any number of rows and the columns of one panel.
 struct Block {
   const void* left;
   const int64_t* left_rows;  ///< Where each row starts.
@@ -38,12 +50,26 @@ struct Block {
   const int64_t* out_rows;
   int64_t rows;
   int64_t columns;
-  const void* bias;    ///< May be null.
-  const void* addend;  ///< Laid out as `out`. May be `out` itself, or null.
-  bool applies_relu;   ///< Only for float32.
+  const void* bias;              ///< May be null.
+  const void* addend;            ///< Laid out as `out`. May be `out` itself, or null.
+  const Activation* activation;  ///< May be null; only for float32.
   /// Memory that is needed next, and is fetched into the cache little by little meanwhile.
   const char* upcoming;
   int64_t upcoming_bytes;
+};
+
+/// One query against all its keys.
+struct LoneQuery {
+  const float* query;
+  Strided keys;
+  Strided values;
+  float* scores;  ///< Starts as the mask.
+  float* out;
+  int64_t key_count;
+  int64_t depth;
+  int64_t value_depth;
+  float scale;
+  bool zeroes_masked_rows;
 };
 
 /// The running softmax of a block of queries, which lie across the columns of every array.
@@ -66,7 +92,7 @@ struct WinogradOutput {
   int64_t columns;
   const float* bias;
   const float* addend;
-  bool applies_relu;
+  const Activation* activation;
 };
 
 inline constexpr int64_t kMaxPanelWidth = 64;
@@ -89,6 +115,9 @@ struct VectorKernels {
   /// As multiply for float32, but each column has its own left factor, which follows the previous column's.
   void (*multiply_depthwise)(const Block& block);
 
+  /// The largest, or the sum over `divisor`, of the taps that a block's segments name. It has no panel.
+  void (*pool)(const Block& block, bool takes_largest, float divisor);
+
   /// From 9 planes of `count` weights, which are whole vectors, to 36.
   void (*winograd_filter)(float* out, const float* in, int64_t count);
   /// From 36 pixels to 36 planes. It writes whole vectors.
@@ -97,6 +126,7 @@ struct VectorKernels {
 
   void (*softmax)(float* out, const float* in, int64_t count, bool logarithm);
   void (*normalize)(float* out, const float* in, int64_t count, float epsilon, bool centered);
+  void (*attend_alone)(const LoneQuery& query);
   void (*advance_softmax)(const RunningSoftmax& state);
   /// For a dense matrix whose rows are whole vectors. `factor_stride` is 0 or 1.
   void (*scale_columns)(float* matrix, int64_t rows, int64_t width, const float* factors,

@@ -1,13 +1,16 @@
 #pragma once
 
+#include "cpu/vector/activate.h"
 #include "cpu/vector/kernels.h"
 #include "cpu/vector/lanes.h"
 
 namespace tenon::cpu {
 namespace {
 
-/// With a whole panel, the sums of this many rows fill three quarters of the registers.
-constexpr int kStripRows = 6;
+constexpr int kMaxStripRows = 8;
+
+/// As many as keep their sums in three quarters of the registers.
+constexpr int strip_rows(int64_t vectors) { return vectors == kPanelVectors ? 6 : kMaxStripRows; }
 
 /// What one strip fetches of Block::upcoming: an address that moves on at every step of the sum.
 struct Lookahead {
@@ -24,12 +27,12 @@ void multiply_strip(const Block& block, int64_t first, Lookahead ahead) {
     return vector + 1 < Vectors ? load(from) : load(from, last_lanes);
   };
 
-  Floats sums[Rows][Vectors];
+  Floats sums[Rows * Vectors];
   const float* left[Rows];
   TENON_UNROLL for (int row = 0; row < Rows; ++row) {
     left[row] = static_cast<const float*>(block.left) + block.left_rows[first + row];
     TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
-      sums[row][v] = block.bias != nullptr ? load_part(block.bias, 0, v) : Floats{};
+      sums[row * Vectors + v] = block.bias != nullptr ? load_part(block.bias, 0, v) : Floats{};
     }
   }
   if constexpr (!IsDepthwise) {
@@ -49,10 +52,10 @@ void multiply_strip(const Block& block, int64_t first, Lookahead ahead) {
     do {
       Floats factors[Vectors];
       TENON_UNROLL for (int v = 0; v < Vectors; ++v) factors[v] = load(right + v * kLanes);
-      if constexpr (!IsDepthwise) __builtin_prefetch(ahead.address, 0, 2);
+      if constexpr (!IsDepthwise && Vectors > 1) __builtin_prefetch(ahead.address, 0, 2);
       TENON_UNROLL for (int row = 0; row < Rows; ++row) {
         TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
-          sums[row][v] +=
+          sums[row * Vectors + v] +=
               factors[v] * (IsDepthwise ? load_part(left[row], offset, v) : splat(left[row][offset]));
         }
       }
@@ -62,19 +65,17 @@ void multiply_strip(const Block& block, int64_t first, Lookahead ahead) {
     } while (right != end);
   }
 
-  const void* const addend = block.addend;
-  const Floats floor = splat(block.applies_relu ? 0 : -__builtin_inff());
-  auto* const out = static_cast<float*>(block.out);
   const int64_t* const out_rows = block.out_rows + first;
+  if (block.addend != nullptr) {
+    TENON_UNROLL for (int i = 0; i < Rows * Vectors; ++i) sums[i] +=
+        load_part(block.addend, out_rows[i / Vectors], i % Vectors);
+  }
+  activate(block.activation, sums);
+  auto* const out = static_cast<float*>(block.out);
   TENON_UNROLL for (int row = 0; row < Rows; ++row) {
-    const int64_t offset = out_rows[row];
-    if (addend != nullptr) {
-      TENON_UNROLL for (int v = 0; v < Vectors; ++v) sums[row][v] += load_part(addend, offset, v);
-    }
-    TENON_UNROLL for (int v = 0; v + 1 < Vectors; ++v) {
-      store(out + offset + v * kLanes, larger(floor, sums[row][v]));
-    }
-    store(out + offset + (Vectors - 1) * kLanes, larger(floor, sums[row][Vectors - 1]), last_lanes);
+    float* const to = out + out_rows[row];
+    TENON_UNROLL for (int v = 0; v + 1 < Vectors; ++v) store(to + v * kLanes, sums[row * Vectors + v]);
+    store(to + (Vectors - 1) * kLanes, sums[row * Vectors + Vectors - 1], last_lanes);
   }
 }
 
@@ -82,21 +83,22 @@ template <bool IsDepthwise, int... Index>
 void multiply_strips(const Block& block, std::integer_sequence<int, Index...> /*shapes*/) {
   using Strip = void (*)(const Block&, int64_t, Lookahead);
   static constexpr Strip kStrips[] = {
-      multiply_strip<IsDepthwise, Index % kStripRows + 1, Index / kStripRows + 1>...};
-  const Strip* const by_rows = kStrips + (block.columns - 1) / kLanes * kStripRows;
+      multiply_strip<IsDepthwise, Index % kMaxStripRows + 1, Index / kMaxStripRows + 1>...};
+  const int64_t vectors = (block.columns + kLanes - 1) / kLanes;
+  const int64_t height = strip_rows(vectors);
 
   Lookahead ahead{static_cast<const char*>(block.panel), 0};
   int64_t depth = 0;
-  if (block.upcoming_bytes > 0) {
+  if (block.upcoming_bytes > 0 && !IsDepthwise) {
     for (int64_t i = 0; i < block.segment_count; ++i) depth += block.segments[i].length;
-    const int64_t steps = depth * ((block.rows + kStripRows - 1) / kStripRows) + 1;
+    const int64_t steps = depth * ((block.rows + height - 1) / height) + 1;
     ahead = {block.upcoming, scalar::min<int64_t>((block.upcoming_bytes + steps - 1) / steps, 64)};
   }
   for (int64_t first = 0; first < block.rows;) {
     // A very short strip leaves the multipliers idle, so the last two share their rows evenly.
     const int64_t rest = block.rows - first;
-    const int64_t rows = rest >= 2 * kStripRows ? kStripRows : (rest > kStripRows ? (rest + 1) / 2 : rest);
-    by_rows[rows - 1](block, first, ahead);
+    const int64_t rows = rest >= 2 * height ? height : (rest > height ? (rest + 1) / 2 : rest);
+    kStrips[(vectors - 1) * kMaxStripRows + rows - 1](block, first, ahead);
     first += rows;
     ahead.address += ahead.step * depth;
   }
@@ -104,11 +106,12 @@ void multiply_strips(const Block& block, std::integer_sequence<int, Index...> /*
 
 template <bool IsDepthwise>
 void multiply_floats(const Block& block) {
-  multiply_strips<IsDepthwise>(block, std::make_integer_sequence<int, kStripRows * kPanelVectors>());
+  constexpr int kShapes = (kPanelVectors - 1) * kMaxStripRows + strip_rows(kPanelVectors);
+  multiply_strips<IsDepthwise>(block, std::make_integer_sequence<int, kShapes>());
 }
 
 inline void multiply_small_integers(const Block& block, bool is_depthwise) {
-  constexpr int64_t kRows = 8 * kStripRows;
+  constexpr int64_t kRows = 48;
   alignas(64) float sums[kRows * kMaxPanelWidth];
   int64_t sum_rows[kRows];
   for (int64_t row = 0; row < kRows; ++row) sum_rows[row] = row * kMaxPanelWidth;

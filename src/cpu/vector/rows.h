@@ -52,6 +52,41 @@ inline void normalize(float* out, const float* in, int64_t count, float epsilon,
       count, [&](int64_t at, int lanes) { store(out + at, (load(in + at, lanes) - mean) * factor, lanes); });
 }
 
+inline void attend_alone(const LoneQuery& given) {
+  const LoneQuery one = given;  // Stores could alias the original.
+  bool is_masked = true;
+  for (int64_t key = 0; key < one.key_count; ++key) {
+    const float* const row = static_cast<const float*>(one.keys.data) + key * one.keys.row_stride;
+    Floats products{};
+    for_each_vector(one.depth, [&](int64_t at, int lanes) {
+      products += load(one.query + at, lanes) * load(row + at, lanes);
+    });
+    one.scores[key] += one.scale * sum_of(products);
+    is_masked &= one.scores[key] == -__builtin_inff();
+  }
+  softmax(one.scores, one.scores, one.key_count, false);
+  const float blank = one.zeroes_masked_rows ? 0 : __builtin_nanf("");
+  constexpr int kVectors = 4;
+  for (int64_t first = 0; first < one.value_depth; first += kVectors * kLanes) {
+    const auto for_each_part = [&](auto visit) __attribute__((always_inline)) {
+      TENON_UNROLL for (int v = 0; v < kVectors; ++v) {
+        const int64_t at = first + v * kLanes;
+        if (at < one.value_depth)
+          visit(v, at, static_cast<int>(scalar::min<int64_t>(one.value_depth - at, kLanes)));
+      }
+    };
+    Floats sums[kVectors] = {};
+    for (int64_t key = 0; key < one.key_count; ++key) {
+      const float* const row = static_cast<const float*>(one.values.data) + key * one.values.row_stride;
+      for_each_part(
+          [&](int v, int64_t at, int lanes) { sums[v] += one.scores[key] * load(row + at, lanes); });
+    }
+    for_each_part([&](int v, int64_t at, int lanes) {
+      store(one.out + at, is_masked ? splat(blank) : sums[v], lanes);
+    });
+  }
+}
+
 inline void scale_columns(float* matrix, int64_t rows, int64_t width, const float* factors,
                           int64_t factor_stride) {
   for (int64_t column = 0; column < width; column += kLanes) {

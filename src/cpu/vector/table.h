@@ -3,6 +3,7 @@
 #include "cpu/vector/copy.h"
 #include "cpu/vector/elementwise.h"
 #include "cpu/vector/multiply.h"
+#include "cpu/vector/pool.h"
 #include "cpu/vector/rows.h"
 #include "cpu/vector/winograd.h"
 #include "cpu/visit_type.h"
@@ -35,11 +36,13 @@ constexpr VectorKernels make_table(const char* name) {
           .multiply = multiply,
           .multiply_small_integers = multiply_small_integers,
           .multiply_depthwise = multiply_floats<true>,
+          .pool = pool,
           .winograd_filter = winograd_filter,
           .winograd_input = winograd_input,
           .winograd_output = winograd_output,
           .softmax = softmax,
           .normalize = normalize,
+          .attend_alone = attend_alone,
           .advance_softmax = advance_softmax,
           .scale_columns = scale_columns};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/vector/activate.h"
 #include "cpu/vector/kernels.h"
 #include "cpu/vector/lanes.h"
 
@@ -78,17 +79,21 @@ inline void winograd_output(const WinogradOutput& given) {
     y[2] = 0.5F * even_a + 2.0F * even_b;
     y[3] = m[5] + (kA / 2) * odd_a + (2 * kB) * odd_b;
   };
-  const Floats floor = splat(tile.applies_relu ? 0 : -__builtin_inff());
   for_each_vector(
       tile.columns, [&](int64_t at, int lanes) __attribute__((always_inline)) {
         const Floats bias = tile.bias != nullptr ? load(tile.bias + at, lanes) : Floats{};
-        const auto write = [&](int i, Floats x) __attribute__((always_inline)) {
-          if (tile.offsets[i] < 0) return;
-          if (tile.addend != nullptr) x += load(tile.addend + tile.offsets[i] + at, lanes);
-          store(tile.out + tile.offsets[i] + at, larger(floor, x + bias), lanes);
-        };
+        Floats pixels[16];
         transform_square<6, 4>([&](int i) { return load(tile.sums + i * tile.plane_stride + at, lanes); },
-                               transform, write);
+                               transform, [&](int i, Floats x) { pixels[i] = x + bias; });
+        if (tile.addend != nullptr) {
+          TENON_UNROLL for (int i = 0; i < 16; ++i) {
+            if (tile.offsets[i] >= 0) pixels[i] += load(tile.addend + tile.offsets[i] + at, lanes);
+          }
+        }
+        activate(tile.activation, pixels);
+        TENON_UNROLL for (int i = 0; i < 16; ++i) {
+          if (tile.offsets[i] >= 0) store(tile.out + tile.offsets[i] + at, pixels[i], lanes);
+        }
       });
 }
 
