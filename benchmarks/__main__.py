@@ -11,8 +11,8 @@ def main() -> int:
     for result in schedule.measure_all(chosen):
         results.append(result)
         report.save_json(results, chosen)
-        print(report.progress(result, chosen), file=sys.stderr, flush=True)
-    print(report.table(results, chosen))
+        print(report.progress(result), file=sys.stderr, flush=True)
+    print(report.tables(results))
     return any(result.failures for result in results)
 
 

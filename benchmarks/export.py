@@ -13,11 +13,11 @@ def export(name: str, path: Path, dynamo: bool) -> None:
     model = MODELS[name]
     # The exporter takes an extent of 1 for a constant.
     sample = model.sample(2, 16)
-    axes = {0: "batch", 1: "sequence"} if model.has_length else {0: "batch"}
+    axes = {name: model.dynamic_axes(name) for name in sample}
     options: dict[str, Any] = (
-        {"dynamic_shapes": (tuple(axes for _ in sample),), "external_data": False}
+        {"dynamic_shapes": (tuple(axes.values()),), "external_data": False}
         if dynamo
-        else {"dynamic_axes": dict.fromkeys(sample, axes), "opset_version": 17}
+        else {"dynamic_axes": axes, "opset_version": 17}
     )
     path.parent.mkdir(parents=True, exist_ok=True)
     # A half-written file must never be taken for an export to reuse.

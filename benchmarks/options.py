@@ -2,97 +2,106 @@
 
 import argparse
 import os
-from dataclasses import dataclass
+import shutil
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import torch
-
-from benchmarks.models import MODELS
+from benchmarks.suites import DECODERS, MODEL_NAMES, SUITES, Case
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
-PEERS = ["compile", "max-autotune", "eager", "onnxruntime", "openvino"]
+PYTORCH_PEERS = ["compile", "max-autotune", "eager"]
+ONNX_PEERS = ["onnxruntime", "openvino"]
 CORES = len(os.sched_getaffinity(0))
 
 
 @dataclass(frozen=True)
-class Case:
-    model: str
-    precision: str
-    batch: int
-    length: int  # 0 for a model without a sequence
-
-    def __str__(self) -> str:
-        return f"{self.model} {self.precision} {self.batch}" + (f"x{self.length}" if self.length else "")
-
-
-@dataclass(frozen=True)
 class Options:
+    cases: list[Case]
     backend: str
-    models: list[str]
-    precisions: list[str]
-    batches: list[int]
-    lengths: list[int]
     peers: list[str]
+    max_autotune: list[str]
+    generic: list[str]
     threads: int
     seconds: float
     jobs: int
+    build_jobs: int
     timeout: float
     exporter: str
     exports: Path
     reuse_exports: bool
-    build_together: bool
-    refittable: bool
     kernels: bool
     library: Path
     json: Path
 
-    def cases(self) -> list[Case]:
-        return [
-            Case(model, precision, batch, length)
-            for precision in self.precisions
-            for batch in self.batches
-            for model in self.models
-            for length in (self.lengths if MODELS[model].has_length else [0])
-        ]
+    def peers_of(self, case: Case) -> list[str]:
+        if case.suite == "costs":
+            return []
+        extra = ["max-autotune"] if case.suite in self.max_autotune else []
+        return list(dict.fromkeys(self.peers + extra))
+
+    def variants_of(self, case: Case) -> list[str]:
+        """Tenon's engines. "generic" has only the kernels that every NVIDIA GPU can run."""
+        return ["tenon", "generic"] if case.suite in self.generic else ["tenon"]
 
     def onnx_path(self, model: str) -> Path:
         return self.exports / f"{model}-{self.exporter}.onnx"
 
 
-def parse() -> Options:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Times Tenon beside its peers.")
     add = parser.add_argument
-    add("--backend", choices=["cpu", "cuda"], help="default: cuda if PyTorch sees a GPU")
-    add("--models", nargs="+", choices=MODELS, default=list(MODELS)[:4], help="default: the first four")
-    add("--precisions", nargs="+", choices=["fp32", "tf32", "fp16", "bf16"], help="default: fp16; CPU fp32")
-    add("--batches", nargs="+", type=int, help="default: 1 32; CPU 1 8")
-    add("--lengths", nargs="+", type=int, default=[128], help="tokens in a sequence (default: 128)")
-    add("--peers", nargs="*", choices=PEERS, help="default: compile; CPU onnxruntime openvino; empty: none")
+    add("suites", nargs="*", default=["main"], metavar="SUITE", help=f"{', '.join(SUITES)} (default: main)")
+    add("--backend", choices=["cpu", "cuda"], default="cuda" if shutil.which("nvidia-smi") else "cpu")
+    add("--models", nargs="+", choices=MODEL_NAMES, help="in place of the suite's, as are the next three")
+    add("--precisions", nargs="+", choices=["fp32", "tf32", "fp16", "bf16"])
+    add("--batches", nargs="+", type=int)
+    add("--lengths", nargs="+", type=int, help="tokens in a sequence")
+    add(
+        "--peers",
+        nargs="*",
+        choices=PYTORCH_PEERS + ONNX_PEERS,
+        help="default: compile; on the CPU the last two",
+    )
+    add("--max-autotune", nargs="+", choices=SUITES, default=[], help="suites that also get this peer")
+    add("--generic", nargs="+", choices=SUITES, default=[], help="suites also run without Hopper's kernels")
     add("--threads", type=int, default=CORES, help="CPU threads of every runtime (default: all cores)")
-    add("--seconds", type=float, help="time spent timing each runtime in a row (default: 0.5; CPU 3)")
+    add("--seconds", type=float, help="time spent timing each runtime in a row (default: 0.25; CPU 3)")
     add("--jobs", type=int, default=max(CORES // 2, 1), help="rows prepared at once; one is timed at a time")
-    add("--timeout", type=float, default=300, help="seconds allowed for each step of a row (default: 300)")
+    add("--build-jobs", type=int, default=1, help="engines built at once: quicker, but tuned in noise")
+    add("--timeout", type=float, default=600, help="seconds allowed for each step of a row (default: 600)")
     add("--exporter", choices=["dynamo", "torchscript"], default="dynamo")
     add("--exports", type=Path, default=BUILD / "exports", help="folder for the ONNX files")
     add("--reuse-exports", action="store_true", help="export only the files that are missing")
-    add(
-        "--build-together", action="store_true", help="build engines in parallel: quicker, but tuned in noise"
-    )
-    add("--refittable", action="store_true", help="also time a refittable engine, a refit and a snapshot")
     add("--kernels", action="store_true", help="print each runtime's GPU kernels and their times")
     add("--library", type=Path, default=BUILD / "lib/libtenon_benchmark.so")
     add("--json", type=Path, default=BUILD / "benchmark.json", help="rewritten after every row")
-    given = vars(parser.parse_args())
+    return parser
 
-    backend = given["backend"] = given["backend"] or ("cuda" if torch.cuda.is_available() else "cpu")
-    defaults = {
-        "cuda": {"precisions": ["fp16"], "batches": [1, 32], "peers": ["compile"], "seconds": 0.5},
-        "cpu": {"precisions": ["fp32"], "batches": [1, 8], "peers": PEERS[3:], "seconds": 3.0},
-    }[backend]
+
+def parse() -> Options:
+    parser = _parser()
+    given = vars(parser.parse_args())
+    on_gpu = given["backend"] == "cuda"
+    defaults = (
+        {"peers": ["compile"], "seconds": 0.25}
+        if on_gpu
+        else {"peers": ONNX_PEERS, "seconds": 3.0, "precisions": ["fp32"], "batches": [1, 8]}
+    )
     given |= {name: value for name, value in defaults.items() if given[name] is None}
-    options = Options(**given)
-    if set(options.peers) & set(PEERS[3:]) and (backend, options.precisions) != ("cpu", ["fp32"]):
+    changes = {
+        name: value for name in ("models", "precisions", "batches", "lengths") if (value := given.pop(name))
+    }
+    suites = given.pop("suites")
+    if unknown := set(suites) - set(SUITES):
+        parser.error(f"no suite is named {', '.join(unknown)}; there are {', '.join(SUITES)}")
+    cases = [case for name in suites for case in replace(SUITES[name], **changes).cases(name)]
+    options = Options(cases, **given)
+    if set(options.peers) & set(ONNX_PEERS) and (on_gpu or changes["precisions"] != ["fp32"]):
         parser.error("onnxruntime and openvino are peers on the CPU in fp32 only")
+    if set(options.peers) & set(ONNX_PEERS) and any(case.model in DECODERS for case in cases):
+        parser.error("a decode has only PyTorch's peers: give --peers compile")
+    if min(options.jobs, options.build_jobs) < 1:
+        parser.error("--jobs and --build-jobs must be at least 1")
     if not options.library.exists():
         parser.error(f"{options.library} is missing: build the target tenon_benchmark")
     return options

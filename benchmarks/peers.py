@@ -1,6 +1,7 @@
 """The runtimes that Tenon is compared with."""
 
 import copy
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -12,7 +13,7 @@ import torch._inductor.config
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from benchmarks.models import Tensors
+from benchmarks.model import Tensors
 from benchmarks.runtime import Runtime, waiter
 
 ATTENTION_BY_PREFERENCE = [
@@ -50,32 +51,43 @@ def _direct(call: Callable[[], Any]) -> Runtime:
     return Runtime(call, waiter("cpu"), lambda: [torch.as_tensor(output) for output in call()])
 
 
-def pytorch(mode: str, module: nn.Module, inputs: Tensors, precision: str, device: str) -> Runtime:
-    """PyTorch with frozen weights and static shapes; on the GPU, replayed as one CUDA graph."""
+def working_type(precision: str) -> torch.dtype:
+    return {"fp16": torch.float16, "bf16": torch.bfloat16}.get(precision, torch.float32)
+
+
+def compiled(mode: str, module: nn.Module, precision: str) -> Any:
+    """The module with frozen weights and static shapes."""
     allow_tf32(precision == "tf32")
     torch.backends.cudnn.benchmark = True
     torch._inductor.config.freezing = True
-    dtype = {"fp16": torch.float16, "bf16": torch.bfloat16}.get(precision, torch.float32)
-    forward: Any = InPrecision(module, dtype).eval()
-    if mode != "eager":
-        tuning = "max-autotune-no-cudagraphs" if mode == "max-autotune" else None
-        forward = torch.compile(forward, mode=tuning, dynamic=False)
+    tuning = "max-autotune-no-cudagraphs" if mode == "max-autotune" else None
+    return module if mode == "eager" else torch.compile(module, mode=tuning, dynamic=False)
 
-    def call() -> Any:
-        return forward(*inputs.values())
 
+def stepper(call: Callable[[], Any], device: str, attention: list[SDPBackend], bytes_before: int) -> Runtime:
+    """On the GPU, `call` as one CUDA graph, with its peak memory over `bytes_before` once it is compiled."""
     if device == "cpu":
-        call()
-        return _direct(call)
-    with sdpa_kernel(ATTENTION_BY_PREFERENCE, set_priority=True):
-        for _ in range(3):
+        latest = [call()]
+        return Runtime(lambda: latest.__setitem__(0, call()), waiter(device), lambda: latest[0])
+    with sdpa_kernel(attention, set_priority=True):
+        for _ in range(2):
             call()
+        gc.collect()
+        torch.cuda.reset_peak_memory_stats()
+        call()
+        peak = torch.cuda.max_memory_allocated() - bytes_before
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, stream=torch.cuda.current_stream(), capture_error_mode="thread_local"):
             outputs = call()
-    # The graph reads the weights that `forward` owns.
-    graph.owner = forward  # type: ignore[attr-defined]
-    return Runtime(graph.replay, waiter(device), lambda: outputs)
+    # The graph reads the weights that `call` owns.
+    graph.owner = call  # type: ignore[attr-defined]
+    return Runtime(graph.replay, waiter(device), lambda: outputs, peak)
+
+
+def pytorch(mode: str, module: nn.Module, inputs: Tensors, precision: str, device: str) -> Runtime:
+    before = torch.cuda.memory_allocated()
+    forward = compiled(mode, InPrecision(module, working_type(precision)).eval(), precision)
+    return stepper(lambda: forward(*inputs.values()), device, ATTENTION_BY_PREFERENCE, before)
 
 
 def onnxruntime(path: Path, inputs: Tensors, threads: int) -> Runtime:

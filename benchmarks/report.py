@@ -1,50 +1,56 @@
-"""Results as Markdown and JSON."""
+"""Results as Markdown, JSON and SVG. As a command, it joins the JSON files of earlier runs."""
 
+import argparse
 import json
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict
+from pathlib import Path
 
+from benchmarks import chart
 from benchmarks.options import Options
-from benchmarks.row import Result
+from benchmarks.result import Result
+from benchmarks.suites import Case
+
+Cells = dict[str, str]
+ROW_TITLE = "Model, precision, size"
+SPEEDUP_TITLES = {"tenon": "Speed-up", "generic": "Generic speed-up", "warm": "Warm speed-up"}
 
 
-def _line(cells: Iterable[str]) -> str:
-    return "| " + " | ".join(cells) + " |"
+def _markdown(rows: list[Cells]) -> str:
+    def line(cells: Iterable[str]) -> str:
+        return "| " + " | ".join(cells) + " |"
+
+    titles = list(dict.fromkeys(title for row in sorted(rows, key=len, reverse=True) for title in row))
+    body = [line(row.get(title, "") for title in titles) for row in rows]
+    return "\n".join([line(titles), "|---" * len(titles) + "|", *body])
 
 
-def _heading(titles: list[str]) -> str:
-    return _line(titles) + "\n" + "|---" * len(titles) + "|"
-
-
-def _number(value: float | None, style: str) -> str:
-    return "-" if value is None else format(value, style)
-
-
-def speedup(result: Result, options: Options) -> float | None:
-    """The fastest peer's time over Tenon's."""
-    times = [result.median_ms[peer] for peer in options.peers if peer in result.median_ms]
-    return min(times) / result.median_ms["tenon"] if times and "tenon" in result.median_ms else None
-
-
-def _cells(result: Result, options: Options) -> dict[str, str]:
-    runtimes = ["tenon", *options.peers, *(["refittable"] if options.refittable else [])]
-    cells = {"Model, precision, size": str(result.case)}
-    cells |= {f"{name} (ms)": _number(result.median_ms.get(name), ".3f") for name in runtimes}
-    if options.peers:
-        cells["Speed-up"] = _number(speedup(result, options), ".2f")
-    cells["Error"] = _number(result.error.get("tenon"), ".1e")
-    cells["Build (s)"] = _number(result.build_s.get("tenon"), ".1f")
-    if options.refittable:
-        cells["Snapshot (us)"] = _number(result.snapshot_us, ".1f")
-        cells["Refit (ms)"] = _number(result.refit_ms, ".1f")
+def _cells(result: Result) -> Cells:
+    cells = {ROW_TITLE: str(result.case)}
+    cells |= {f"{name} (ms)": f"{time:.3f}" for name, time in sorted(result.median_ms.items())}
+    cells |= {
+        title: f"{result.speedup[name]:.2f}"
+        for name, title in SPEEDUP_TITLES.items()
+        if name in result.speedup
+    }
+    if "tenon" in result.error:
+        cells |= {"Error": f"{result.error['tenon']:.1e}", "Build (s)": f"{result.build_s['tenon']:.1f}"}
+    peaks = [size for name, size in result.memory_mib.items() if name not in SPEEDUP_TITLES]
+    if peaks and "tenon" in result.memory_mib:
+        cells["Memory, Tenon / peer (MiB)"] = f"{result.memory_mib['tenon']:.0f} / {min(peaks):.0f}"
     return cells
 
 
-def progress(result: Result, options: Options) -> str:
+def _failures(result: Result) -> list[str]:
+    return [f"FAILED {result.case}, {name}: {why}" for name, why in result.failures.items()]
+
+
+def progress(result: Result) -> str:
     """All that is known of one row."""
-    lines = [", ".join(f"{title}: {cell}" for title, cell in _cells(result, options).items())]
+    cells = _cells(result) | {title: f"{cost:.3g}" for title, cost in result.costs.items()}
+    lines = [cells.pop(ROW_TITLE) + ": " + ", ".join(f"{title} {cell}" for title, cell in cells.items())]
     for name, kernels in result.kernels.items():
         total, calls = sum(each.total_us for each in kernels), sum(each.calls for each in kernels)
         lines.append(f"  {name}: {calls:g} kernels, {total:.1f} us")
@@ -52,32 +58,64 @@ def progress(result: Result, options: Options) -> str:
     return "\n".join(lines + _failures(result))
 
 
-def _failures(result: Result) -> list[str]:
-    return [f"FAILED {result.case}, {name}: {why}" for name, why in result.failures.items()]
-
-
-def geometric_means(results: list[Result], options: Options) -> dict[str, float]:
+def _geometric_means(results: list[Result]) -> list[Cells]:
     """By precision and batch. A group with a failed row has none."""
-    groups: dict[str, list[float]] = defaultdict(list)
+    groups: dict[str, list[Result]] = defaultdict(list)
     for result in results:
-        for group in (f"batch {result.case.batch}", "all batches"):
-            groups[f"{result.case.precision}, {group}"].append(speedup(result, options) or 0)
-    return {group: statistics.geometric_mean(each) for group, each in sorted(groups.items()) if all(each)}
+        groups[f"{result.case.precision}, batch {result.case.batch}"].append(result)
+    if len(groups) > 1:
+        groups["all"] = results
+    rows = []
+    for group, members in groups.items():
+        means = {
+            title: f"{statistics.geometric_mean(each.speedup[name] for each in members):.2f}"
+            for name, title in SPEEDUP_TITLES.items()
+            if all(name in each.speedup for each in members)
+        }
+        if means and len(members) > 1:
+            rows.append({ROW_TITLE: f"**Geometric mean, {group}**"} | means)
+    return rows
 
 
-def table(results: list[Result], options: Options) -> str:
-    rows = [_cells(result, options) for result in results]
-    threads = f", {options.threads} threads" if options.backend == "cpu" else ""
-    lines = [max(result.device for result in results) + threads, "", _heading(list(rows[0]))]
-    lines += [_line(row.values()) for row in rows]
-    for group, mean in geometric_means(results, options).items():
-        summary = {next(iter(rows[0])): f"Geometric mean, {group}", "Speed-up": f"{mean:.2f}"}
-        lines.append(_line((dict.fromkeys(rows[0], "") | summary).values()))
-    return "\n".join(lines + [failure for result in results for failure in _failures(result)])
+def tables(results: list[Result]) -> str:
+    suites: dict[str, list[Result]] = defaultdict(list)
+    for result in results:
+        suites[result.case.suite].append(result)
+    parts = ["; ".join(sorted({result.device for result in results} - {""}))]
+    for suite, members in suites.items():
+        parts.append(f"### {suite}")
+        if suite == "costs":
+            costs = [
+                [{str(each.case): k, "Measured": f"{v:.3g}"} for k, v in each.costs.items()]
+                for each in members
+            ]
+            parts += [_markdown(rows) for rows in costs if rows]
+        else:
+            parts.append(_markdown([*map(_cells, members), *_geometric_means(members)]))
+    return "\n\n".join(parts + [failure for result in results for failure in _failures(result)])
 
 
 def save_json(results: list[Result], options: Options) -> None:
-    rows = [asdict(result) | {"speedup": speedup(result, options)} for result in results]
-    report = {"options": asdict(options), "rows": rows, "geometric_means": geometric_means(results, options)}
+    settings = {name: value for name, value in vars(options).items() if name != "cases"}
+    report = {"options": settings, "rows": [asdict(result) for result in results]}
     options.json.parent.mkdir(parents=True, exist_ok=True)
     options.json.write_text(json.dumps(report, indent=1, default=str))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.report", description="Prints results as Markdown."
+    )
+    parser.add_argument("files", nargs="+", type=Path, help="a row in a later file replaces an earlier one")
+    parser.add_argument("--svg", type=Path, help="also draw the speed-ups into this file")
+    given = parser.parse_args()
+    rows = [row for file in given.files for row in json.loads(file.read_text())["rows"]]
+    latest = {(row["case"]["suite"], str(Case(**row["case"]))): row for row in rows}
+    results = [Result(**row | {"case": Case(**row["case"]), "kernels": {}}) for row in latest.values()]
+    print(tables(results))
+    if given.svg:
+        given.svg.write_text(chart.speedups(results))
+
+
+if __name__ == "__main__":
+    main()

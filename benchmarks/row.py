@@ -1,38 +1,35 @@
 """One row of the table, measured in a process of its own."""
 
 import os
-import statistics
-import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 
 import torch
+import torch._inductor.config
+from torch import Tensor
 
 from benchmarks import peers, runtime
-from benchmarks.models import MAX_LENGTH, MODELS
-from benchmarks.options import CORES, Case, Options
-from benchmarks.runtime import Kernel, Runtime
+from benchmarks.model import Tensors
+from benchmarks.models import MODELS
+from benchmarks.options import CORES, ONNX_PEERS, PYTORCH_PEERS, Options
+from benchmarks.result import Result
+from benchmarks.runtime import Runtime
 from benchmarks.session import Session
+from benchmarks.suites import MAX_LENGTH, Case
 
 # Relative to an output's largest magnitude. bf16 keeps three bits fewer than fp16 and tf32.
 TOLERANCES = {"fp32": 2e-4, "tf32": 2e-2, "fp16": 2e-2, "bf16": 8 * 2e-2}
+MIB = 1 << 20
 
 
-@dataclass
-class Result:
-    """Dictionaries are keyed by runtime. Only a runtime with right outputs has a median."""
+def type_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
 
-    case: Case
-    device: str = ""
-    median_ms: dict[str, float] = field(default_factory=dict)
-    build_s: dict[str, float] = field(default_factory=dict)
-    error: dict[str, float] = field(default_factory=dict)
-    failures: dict[str, str] = field(default_factory=dict)
-    kernels: dict[str, list[Kernel]] = field(default_factory=dict)
-    snapshot_us: float | None = None
-    refit_ms: float | None = None
+
+def bind(session: Session, tensors: Tensors) -> None:
+    for name, x in tensors.items():
+        session.bind(name, type_name(x.dtype), x.shape, x.data_ptr(), x.nbytes)
 
 
 class Row:
@@ -41,22 +38,36 @@ class Row:
         self.runtimes: dict[str, Runtime] = {}
         self.sessions: dict[str, Session] = {}
         self.model, self.path = MODELS[case.model], options.onnx_path(case.model)
+        self.peers, self.on_gpu = options.peers_of(case), options.backend == "cuda"
 
-        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = str(max(2 * CORES // options.jobs, 1))
-        on_gpu = options.backend == "cuda"
-        torch.set_num_threads(max(CORES // options.jobs, 1) if on_gpu else options.threads)
+        cores = max(CORES // min(options.jobs, len(options.cases)), 1)
+        torch._inductor.config.compile_threads = min(2 * cores, 8) if cores > 1 else 1
+        torch.set_num_threads(cores if self.on_gpu else options.threads)
         torch.set_grad_enabled(False)
-        if on_gpu:
+        self.stream = 0
+        if self.on_gpu:
             torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
-        self.result.device = (
-            torch.cuda.get_device_name() if on_gpu else torch.cpu.get_capabilities()["cpu_name"]
-        )
+            self.stream = torch.cuda.current_stream().cuda_stream
+            self.result.device = torch.cuda.get_device_name()
+        else:
+            self.result.device = f"{torch.cpu.get_capabilities()['cpu_name']}, {options.threads} threads"
+        self.wait = runtime.waiter(options.backend)
 
         self.stock = self.model.stock().to(options.backend)
-        sample = self.model.sample(case.batch, case.length)
-        self.inputs = {name: tensor.to(options.backend) for name, tensor in sample.items()}
+        self.inputs = self.sample(case.length)
+        self.expected = self.reference(self.inputs)
+
+    def sample(self, length: int) -> Tensors:
+        sample = self.model.sample(self.case.batch, length)
+        return {name: tensor.to(self.options.backend) for name, tensor in sample.items()}
+
+    def reference(self, inputs: Tensors) -> Sequence[Tensor]:
         peers.allow_tf32(False)
-        self.expected = self.stock(*self.inputs.values())
+        return self.stock(*inputs.values())  # type: ignore[no-any-return]
+
+    def poisoned_outputs(self, like: Sequence[Tensor]) -> Tensors:
+        outputs = [torch.full(x.shape, torch.nan, device=x.device) for x in like]
+        return dict(zip(self.model.output_names, outputs, strict=True))
 
     @contextmanager
     def attempt(self, name: str) -> Iterator[None]:
@@ -69,50 +80,63 @@ class Row:
 
     def add(self, name: str, make: Callable[[str], Runtime]) -> None:
         with self.attempt(name):
-            start = time.perf_counter()
-            self.runtimes[name] = make(name)
-            self.result.build_s[name] = time.perf_counter() - start
+            total_ms = runtime.once_ms(lambda: self.runtimes.update({name: make(name)}))
+            self.result.build_s.setdefault(name, total_ms / 1e3)
 
-    def compile_pytorch(self) -> None:
+    def prepare(self) -> None:
         """The step that needs no ONNX file."""
+        for name in self.peers:
+            if name in PYTORCH_PEERS:
+                self.add(name, self.pytorch)
+        self.wait()
+        torch.cuda.empty_cache()
 
-        def make(mode: str) -> Runtime:
-            module = self.model.fastest(self.stock)
-            return peers.pytorch(mode, module, self.inputs, self.case.precision, self.options.backend)
+    def pytorch(self, mode: str) -> Runtime:
+        module = self.model.fastest(self.stock)
+        return peers.pytorch(mode, module, self.inputs, self.case.precision, self.options.backend)
 
-        for name in self.options.peers:
-            if name not in ("onnxruntime", "openvino"):
-                self.add(name, make)
+    def onnx_peer(self, name: str) -> Runtime:
+        return getattr(peers, name)(self.path, self.inputs, self.options.threads)  # type: ignore[no-any-return]
 
-    def build(self) -> None:
-        for name in ["tenon", "refittable"] if self.options.refittable else ["tenon"]:
-            self.add(name, self.tenon)
-        for name in self.options.peers:
-            if name in ("onnxruntime", "openvino"):
-                self.add(
-                    name, lambda peer: getattr(peers, peer)(self.path, self.inputs, self.options.threads)
-                )
+    def build(self, variant: str) -> None:
+        if variant == "generic":
+            # Read when a device opens, and measure() has closed it.
+            os.environ["TENON_CUDA_GENERIC"] = "1"
+        self.add(variant, self.tenon)
+        for name in self.peers:
+            if name in ONNX_PEERS and name not in self.runtimes:
+                self.add(name, self.onnx_peer)
 
-    def tenon(self, name: str) -> Runtime:
-        """An engine for every batch in the run and every length, tuned for this row's."""
-        session = self.sessions[name] = Session(self.options.library)
-        batch, length = max(self.options.batches), max(MAX_LENGTH, self.case.length)
+    def configure(self, name: str, session: Session) -> None:
+        """An engine for every batch and length up to the suite's limits, tuned for this row's."""
+        batch, length = self.case.max_batch, max(MAX_LENGTH, self.case.length)
         for input_name, tensor in self.inputs.items():
             fixed = tensor.shape[1:]
             least, most = ((1, 1), (batch, length)) if self.case.length else ((1, *fixed), (batch, *fixed))
             session.add_range(input_name, least, tensor.shape, most)
-        backend = self.options.backend
-        session.build(self.path, backend, self.case.precision, self.options.threads, name == "refittable")
-        outputs = [torch.full(x.shape, torch.nan, device=backend) for x in self.expected]
-        for bound, x in (self.inputs | dict(zip(self.model.output_names, outputs, strict=True))).items():
-            session.bind(bound, str(x.dtype).removeprefix("torch."), x.shape, x.data_ptr(), x.nbytes)
-        enqueue = session.enqueuer(torch.cuda.current_stream().cuda_stream if backend == "cuda" else 0)
+
+    def built_session(self, name: str) -> Session:
+        session = self.sessions[name] = Session(self.options.library)
+        self.configure(name, session)
+        settings = self.options.backend, self.case.precision, self.options.threads, name == "refittable"
+        self.result.build_s[name] = runtime.once_ms(lambda: session.build(self.path, *settings)) / 1e3
+        return session
+
+    def tenon(self, name: str) -> Runtime:
+        return self.started(self.built_session(name))
+
+    def started(self, session: Session) -> Runtime:
+        outputs = self.poisoned_outputs(self.expected)
+        bind(session, self.inputs | outputs)
+        enqueue = session.enqueuer(self.stream)
         enqueue()
         session.synchronize()
-        return Runtime(enqueue, runtime.waiter(backend), lambda: outputs)
+        return Runtime(enqueue, self.wait, lambda: list(outputs.values()))
 
-    def check(self, name: str) -> None:
-        error = self.result.error[name] = runtime.relative_error(self.runtimes[name], self.expected)
+    def error_of(self, each: Runtime) -> float:
+        return runtime.relative_error(each, self.expected)
+
+    def expect_small(self, error: float) -> None:
         if error > TOLERANCES[self.case.precision]:
             raise ValueError(f"outputs differ from PyTorch's in fp32 by {error:.1e}")
 
@@ -120,26 +144,45 @@ class Row:
         """The runtimes that have been right so far."""
         for name in self.runtimes.keys() - self.result.failures.keys():
             with self.attempt(name):
-                self.check(name)
+                self.result.error[name] = self.error_of(self.runtimes[name])
+                self.expect_small(self.result.error[name])
         return {name: each for name, each in self.runtimes.items() if name not in self.result.failures}
 
-    def time_diagnostics(self, session: Session) -> None:
-        def median_ms(call: Callable[[], object]) -> float:
-            return statistics.median(runtime.sample_ms(call, lambda: None, self.options.seconds))
-
-        self.result.snapshot_us = 1e3 * median_ms(session.snapshot)
-        session.copy_weights()
-        self.result.refit_ms = median_ms(session.refit)
-
-    def measure(self) -> Result:
-        right = self.check_all()
+    def time(self) -> None:
+        result, right = self.result, self.check_all()
+        ours = right.keys() - set(self.peers)
+        first = {name: [x.clone() for x in right[name].outputs()] for name in ours}
         medians = runtime.median_ms(right, self.options.seconds)
-        if "refittable" in right:
-            with self.attempt("refit"):
-                self.time_diagnostics(self.sessions["refittable"])
+        for name in ours:
+            if not all(map(torch.equal, first[name], right[name].outputs())):
+                result.failures[name] = "outputs changed between runs"
         # Again, since a race or stale state may show only after many runs.
-        self.result.median_ms = {name: medians[name] for name in self.check_all()}
+        medians = {name: medians[name] for name in self.check_all()}
+        result.median_ms = medians | result.median_ms
+        # A ratio to the peers that are left would flatter Tenon.
+        if self.peers and medians.keys() >= set(self.peers):
+            fastest = min(medians[name] for name in self.peers)
+            result.speedup |= {name: fastest / medians[name] for name in ours & medians.keys()}
         if self.options.kernels:
             with self.attempt("profiler"):
-                self.result.kernels = {name: runtime.kernels(each) for name, each in self.runtimes.items()}
-        return self.result
+                result.kernels |= {
+                    name: runtime.kernels(right[name]) for name in right.keys() - result.kernels
+                }
+
+    def close_engines(self) -> None:
+        self.runtimes = {name: each for name, each in self.runtimes.items() if name in self.peers}
+        while self.sessions:
+            self.sessions.popitem()[1].close()
+
+    def measure(self, variant: str) -> None:
+        self.time()
+        # An engine sets memory aside for its largest shape, and the peer only for the row's.
+        is_largest = self.case.batch == self.case.max_batch and self.case.length in (0, MAX_LENGTH)
+        if not (self.on_gpu and is_largest and variant in self.result.median_ms):
+            self.close_engines()
+            return
+        free = torch.cuda.mem_get_info()[0]
+        self.close_engines()
+        held = torch.cuda.mem_get_info()[0] - free + sum(x.nbytes for x in self.expected)
+        peaks = {name: each.peak_bytes for name, each in self.runtimes.items() if each.peak_bytes}
+        self.result.memory_mib |= {name: size / MIB for name, size in (peaks | {variant: held}).items()}

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from benchmarks.result import Kernel
+
 ROUNDS = 5
 
 
@@ -16,6 +18,7 @@ class Runtime:
     launch: Callable[[], object]
     wait: Callable[[], object]
     outputs: Callable[[], Sequence[Tensor]]
+    peak_bytes: int | None = None
 
     def run(self) -> None:
         self.launch()
@@ -27,14 +30,21 @@ def waiter(device: str) -> Callable[[], object]:
     return torch.cuda.current_stream().synchronize if device == "cuda" else lambda: None
 
 
-def relative_error(runtime: Runtime, expected: Sequence[Tensor]) -> float:
+def difference(found: Sequence[Tensor], expected: Sequence[Tensor]) -> float:
     """The largest difference, relative to its output's largest magnitude. NaN counts as infinite."""
-    runtime.run()
-    errors = [
-        (found - wanted).abs().max() / wanted.abs().max()
-        for found, wanted in zip(runtime.outputs(), expected, strict=True)
-    ]
+    errors = [(x - y).abs().max() / y.abs().max() for x, y in zip(found, expected, strict=True)]
     return float(torch.stack(errors).nan_to_num(torch.inf, torch.inf).max())
+
+
+def relative_error(runtime: Runtime, expected: Sequence[Tensor]) -> float:
+    runtime.run()
+    return difference(runtime.outputs(), expected)
+
+
+def once_ms(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return (time.perf_counter() - start) * 1e3
 
 
 def sample_ms(launch: Callable[[], object], wait: Callable[[], object], seconds: float) -> list[float]:
@@ -58,13 +68,6 @@ def median_ms(runtimes: dict[str, Runtime], seconds: float) -> dict[str, float]:
             sample_ms(runtime.launch, runtime.wait, seconds / ROUNDS / 4)
             samples[name] += sample_ms(runtime.launch, runtime.wait, seconds / ROUNDS)
     return {name: statistics.median(times) for name, times in samples.items()}
-
-
-@dataclass
-class Kernel:
-    name: str
-    calls: float
-    total_us: float
 
 
 def kernels(runtime: Runtime, runs: int = 10) -> list[Kernel]:

@@ -15,11 +15,12 @@ class Session:
         self._library = ctypes.CDLL(str(library.resolve()))
         self._library.session_create.restype = ctypes.c_void_p
         self._handle = ctypes.c_void_p(self._library.session_create())
-        weakref.finalize(self, self._library.session_destroy, self._handle)
+        self.close = weakref.finalize(self, self._library.session_destroy, self._handle)
         self.synchronize = self._call("synchronize")
         self.snapshot = self._call("snapshot")
         self.copy_weights = self._call("copy_weights")
         self.refit = self._call("refit")
+        self.run_on_host = self._call("run_on_host")
 
     def _call(self, name: str, *arguments: object) -> Callable[[], None]:
         """A call with its arguments converted beforehand, so that timing it times little else."""
@@ -36,8 +37,20 @@ class Session:
     def add_range(self, name: str, least: Sequence[int], opt: Sequence[int], most: Sequence[int]) -> None:
         self._call("add_range", name, len(opt), _extents(least), _extents(opt), _extents(most))()
 
+    def set_io_type(self, name: str, dtype: str) -> None:
+        self._call("set_io_type", name, dtype)()
+
+    def mark_debug(self, name: str) -> None:
+        self._call("mark_debug", name)()
+
     def build(self, model: Path, backend: str, precision: str, threads: int, refittable: bool) -> None:
         self._call("build", str(model), backend, precision, threads, refittable)()
+
+    def save(self, path: Path) -> None:
+        self._call("save", str(path))()
+
+    def load(self, path: Path) -> None:
+        self._call("load", str(path))()
 
     def bind(self, name: str, dtype: str, shape: Sequence[int], address: int, size: int) -> None:
         memory = ctypes.c_void_p(address), ctypes.c_int64(size)
@@ -45,3 +58,17 @@ class Session:
 
     def enqueuer(self, stream: int) -> Callable[[], None]:
         return self._call("enqueue", ctypes.c_void_p(stream))
+
+    def run_concurrently(self, contexts: int, calls: int) -> list[float]:
+        times_ms = (ctypes.c_double * (contexts * calls))()
+        self._call("run_concurrently", contexts, calls, times_ms)()
+        return list(times_ms)
+
+    def add_cache(self, past: str, present: str) -> None:
+        self._call("add_cache", past, present)()
+
+    def renew_context(self, cache_capacity: int) -> None:
+        self._call("renew_context", ctypes.c_int64(cache_capacity))()
+
+    def decoder(self, steps: int, tokens_address: int, stream: int) -> Callable[[], None]:
+        return self._call("decode", steps, ctypes.c_void_p(tokens_address), ctypes.c_void_p(stream))
