@@ -29,6 +29,7 @@ std::string_view type_name(DataType type) {
     case DataType::float64: return "double";
     case DataType::float16: return "Half";
     case DataType::bfloat16: return "BFloat16";
+    case DataType::float8_e4m3fn: return "Float8";
     case DataType::boolean: return "bool";
     case DataType::int8: return "Int8";
     case DataType::int16: return "short";

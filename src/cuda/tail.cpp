@@ -84,10 +84,7 @@ AxisGroups product_groups(const native::KernelSpec& spec) {
   return AxisGroups::along(rank, {std::holds_alternative<ir::MatMul>(spec.op) ? rank - 1 : 1});
 }
 
-DataType sum_type(const native::KernelSpec& spec) {
-  const DataType factor = spec.inputs[0].type;
-  return bit_width(factor) == 8 ? DataType::int32 : ir::register_type(factor);
-}
+DataType sum_type(const native::KernelSpec& spec) { return ir::sum_type(spec.inputs[0].type); }
 
 ir::Program epilogue_program(const native::KernelSpec& spec) {
   const ir::Epilogue& epilogue = *ir::epilogue_of(spec.op);

@@ -11,7 +11,7 @@ DataType product_type(std::string_view operation, const Value* a, const Value* b
   if (is_byte(a) && is_byte(b)) return DataType::int32;
   check_same_type(operation, a, b);
   if (a->type == DataType::boolean) fail(Status::invalid_argument, "{} does not take booleans", operation);
-  return a->type;
+  return a->type == DataType::float8_e4m3fn ? DataType::float32 : a->type;
 }
 
 Shape joined(Shape first, std::span<const Extent> second) {

@@ -17,6 +17,7 @@ auto with_storage(DataType type, Visit visit) {
     case DataType::float64: return visit(double{});
     case DataType::float16: return visit(scalar::Half{});
     case DataType::bfloat16: return visit(scalar::BFloat16{});
+    case DataType::float8_e4m3fn: return visit(scalar::Float8{});
     case DataType::boolean: return visit(bool{});
     case DataType::int8: return visit(int8_t{});
     case DataType::int16: return visit(int16_t{});

@@ -66,6 +66,7 @@ std::string attributes(const Attention& op) {
   return format("scale {}{}{}", op.scale, op.causal_offset ? format(" causal {}", *op.causal_offset) : "",
                 word_if(op.zeroes_masked_rows, " zeroing masked rows"));
 }
+std::string attributes(const Custom& op) { return op.name; }
 std::string attributes(const ReadExtents& op) { return join(op.symbols, ","); }
 std::string attributes(const HostCall& op) { return op.name; }
 std::string attributes(const Loop& op) { return format("{} carried", op.carried_count); }
@@ -73,11 +74,13 @@ std::string attributes(const Loop& op) { return format("{} carried", op.carried_
 }  // namespace
 
 std::string_view kind_name(const Op& op) {
-  static constexpr std::string_view kNames[] = {
-      "input",     "constant",     "iota",      "from_extents", "reshape", "permute",        "broadcast",
-      "slice",     "pointwise",    "concat",    "gather",       "scatter", "reduce",         "arg_reduce",
-      "scan",      "softmax",      "norm",      "matmul",       "conv",    "conv_transpose", "pool",
-      "attention", "read_extents", "host_call", "if",           "loop"};
+  static constexpr std::string_view kNames[] = {"input",     "constant",   "iota",      "from_extents",
+                                                "reshape",   "permute",    "broadcast", "slice",
+                                                "pointwise", "concat",     "gather",    "scatter",
+                                                "reduce",    "arg_reduce", "scan",      "softmax",
+                                                "norm",      "matmul",     "conv",      "conv_transpose",
+                                                "pool",      "attention",  "custom",    "read_extents",
+                                                "host_call", "if",         "loop"};
   static_assert(std::size(kNames) == std::variant_size_v<Op>);
   return kNames[op.index()];
 }
@@ -85,6 +88,8 @@ std::string_view kind_name(const Op& op) {
 bool is_view(const Op& op) { return is_one_of<Reshape, Permute, Broadcast, Slice>(op); }
 
 bool is_host_step(const Op& op) { return is_one_of<ReadExtents, HostCall, If, Loop>(op); }
+
+bool is_opaque(const Op& op) { return is_host_step(op) || is_one_of<Custom>(op); }
 
 Epilogue* epilogue_of(Op& op) {
   if (auto* product = std::get_if<MatMul>(&op)) return &product->epilogue;

@@ -9,10 +9,11 @@
 
 #include "ir/extent.h"
 #include "ir/program.h"
+#include "tenon/tensor_view.h"
 
-/// The primitives. Tensors in the IR are boolean, 8- to 64-bit integers, float16, bfloat16, float32 or
-/// float64. Nothing broadcasts implicitly: where operands share a shape, they are Broadcast views to it. A
-/// floating result may be stored in any floating type; sums of 16-bit floats accumulate in float32.
+/// The primitives. Tensors in the IR are boolean, 8- to 64-bit integers, float8_e4m3fn, float16, bfloat16,
+/// float32 or float64. Nothing broadcasts implicitly: where operands share a shape, they are Broadcast views
+/// to it. A floating result may be stored in any floating type; narrower floats accumulate in float32.
 namespace tenon::ir {
 
 class Graph;
@@ -145,7 +146,8 @@ struct Epilogue {
 };
 
 /// [..., M, K] times [K, N], or times [..., K, N] with the same leading extents. Floating factors share a
-/// type. Two 8-bit integer factors, of either signedness, accumulate in int32.
+/// type. Two 8-bit integer factors, of either signedness, accumulate in int32. Float8 factors occur only on a
+/// device that has them.
 struct MatMul {
   Epilogue epilogue;
 };
@@ -193,6 +195,14 @@ struct Attention {
   bool zeroes_masked_rows = false;
 };
 
+/// A user's kernel, on dense operands in the device's memory. It launches on the stream, and does not wait.
+struct Custom {
+  std::string name;
+  /// Empty if the user gave none for this device.
+  std::function<void(std::span<const TensorView> inputs, std::span<const TensorView> outputs, void* stream)>
+      launch;
+};
+
 // Host steps: they wait for the device, and each ends a segment of the plan. An output extent that is a
 // symbol made for it takes its value from the result.
 
@@ -225,12 +235,14 @@ struct Loop {
 
 using Op = std::variant<Input, Constant, Iota, FromExtents, Reshape, Permute, Broadcast, Slice, Pointwise,
                         Concat, Gather, Scatter, Reduce, ArgReduce, Scan, Softmax, Norm, MatMul, Conv,
-                        ConvTranspose, Pool, Attention, ReadExtents, HostCall, If, Loop>;
+                        ConvTranspose, Pool, Attention, Custom, ReadExtents, HostCall, If, Loop>;
 
 /// The primitive's name in lower case, as in "conv_transpose".
 std::string_view kind_name(const Op& op);
 bool is_view(const Op& op);
 bool is_host_step(const Op& op);
+/// A host step or a user's kernel: it runs at every enqueue, on operands of exactly the types that it states.
+bool is_opaque(const Op& op);
 /// The epilogue of a MatMul, Conv or ConvTranspose, else null.
 const Epilogue* epilogue_of(const Op& op);
 Epilogue* epilogue_of(Op& op);

@@ -19,8 +19,14 @@ int arity(ScalarOp op) {
 }
 
 DataType register_type(DataType type) {
-  return type == DataType::float16 || type == DataType::bfloat16 ? DataType::float32 : type;
+  return is_floating(type) && type != DataType::float64 ? DataType::float32 : type;
 }
+
+DataType sum_type(DataType factor) {
+  return factor == DataType::int8 || factor == DataType::uint8 ? DataType::int32 : register_type(factor);
+}
+
+bool is_unquantized(DataType type) { return is_floating(type) && bit_width(type) > 8; }
 
 Program copy_program(DataType type) { return {{{ScalarOp::operand, register_type(type)}}, {0}}; }
 

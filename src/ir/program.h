@@ -44,12 +44,16 @@ std::string_view to_string(ScalarOp op);
 /// How many earlier instructions it reads.
 int arity(ScalarOp op);
 
-/// The type that holds `type` in a register: float32 for float16 and bfloat16, else `type` itself.
+/// The type that holds `type` in a register: float32 for the narrower floats, else `type` itself.
 DataType register_type(DataType type);
+/// The type in which products of such factors accumulate.
+DataType sum_type(DataType factor);
+/// A float of 16 bits or more. Narrower ones are codes, which no pass may rescale or leave unrounded.
+bool is_unquantized(DataType type);
 
 struct Instruction {
   ScalarOp op = ScalarOp::literal;
-  /// The result's register type. Only a cast may name float16 or bfloat16: it rounds to that type and leaves
+  /// The result's register type. Only a cast may name a narrower float: it rounds to that type and leaves
   /// the result in a float32 register.
   DataType type = DataType::float32;
   std::array<int, 3> arguments{};  ///< Indices of earlier instructions.

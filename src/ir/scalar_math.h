@@ -74,6 +74,11 @@ struct BFloat16 {
   unsigned short bits;
 };
 
+/// E4M3: it has no infinity, and saturates at 448.
+struct Float8 {
+  unsigned char bits;
+};
+
 template <class T>
 TENON_SCALAR T widen(T x) {
   return x;
@@ -92,6 +97,13 @@ TENON_SCALAR float widen(Half x) {
   const unsigned subnormal = detail::bits_of(static_cast<float>(static_cast<int>(magnitude)) * 0x1p-24F);
   return detail::float_of((magnitude < 0x400U ? subnormal : rebiased) | (x.bits & 0x8000U) << 16);
 #endif
+}
+
+TENON_SCALAR float widen(Float8 x) {
+  const unsigned magnitude = x.bits & 0x7FU;
+  const unsigned rebiased = magnitude == 0x7FU ? 0x7FC00000U : (magnitude << 20) + (120U << 23);
+  const unsigned subnormal = detail::bits_of(static_cast<float>(static_cast<int>(magnitude)) * 0x1p-9F);
+  return detail::float_of((magnitude < 8 ? subnormal : rebiased) | (x.bits & 0x80U) << 24);
 }
 
 /// From a register to storage, rounding to nearest even.
@@ -129,6 +141,23 @@ TENON_SCALAR BFloat16 narrow<BFloat16>(float x) {
   result.bits = static_cast<unsigned short>(rounded >> 16);
 #endif
   return result;
+}
+
+template <>
+TENON_SCALAR Float8 narrow<Float8>(float x) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 890
+  unsigned short bits;
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(bits) : "f"(x));
+#else
+  const unsigned magnitude = detail::bits_of(x) & 0x7FFFFFFFU;
+  // As for Half, with a float whose spacing is that of the subnormal numbers.
+  const unsigned subnormal = detail::bits_of(detail::float_of(magnitude) + 0x1p14F) - (141U << 23);
+  const unsigned normal = (magnitude - (120U << 23) + 0x7FFFFU + (magnitude >> 20 & 1)) >> 20;
+  unsigned bits = magnitude < 121U << 23 ? subnormal : normal;
+  bits = magnitude > 0x7F800000U ? 0x7FU : (bits < 0x7EU ? bits : 0x7EU);
+  bits |= detail::bits_of(x) >> 24 & 0x80U;
+#endif
+  return {static_cast<unsigned char>(bits)};
 }
 
 /// A cast between register types. Floating to integer truncates and saturates, and NaN gives 0.

@@ -126,8 +126,8 @@ class Verifier {
   }
 
   void check_product(const Epilogue& epilogue, const Extent& channels) const {
-    const bool is_8_bit = bit_width(input(0).type) == 8 && bit_width(input(1).type) == 8;
-    expect(is_8_bit || input(0).type == input(1).type, "factors share a type");
+    const bool is_int8 = sum_type(input(0).type) == DataType::int32 && bit_width(input(1).type) == 8;
+    expect(is_int8 || input(0).type == input(1).type, "factors share a type");
     if (epilogue.has_bias)
       expect(input(epilogue.bias_input()).shape == Shape{channels}, "the bias is a vector");
     if (epilogue.has_residual) {
@@ -138,8 +138,8 @@ class Verifier {
     expect(node_.outputs.size() == (epilogue.stores_moments ? 2 : 1), "only moments are a second output");
     if (epilogue.stores_moments) check_moments(*node_.output(1), channels);
     if (epilogue.moments) check_moments(*node_.inputs.back(), epilogue.moments->count);
-    check_tail(epilogue.tail, is_8_bit ? DataType::int32 : register_type(input(0).type),
-               epilogue.first_extra_input(), epilogue.moments.has_value());
+    check_tail(epilogue.tail, sum_type(input(0).type), epilogue.first_extra_input(),
+               epilogue.moments.has_value());
   }
 
   void check_moments(const Value& moments, const Extent& columns) const {

@@ -67,7 +67,7 @@ Need input_need(const ir::Node& node, size_t input, bool is_weight, bool packs_w
 
   const auto* loop = node.as<ir::Loop>();
   const bool is_captured = (node.as<ir::If>() && input > 0) || (loop && input >= 2 + loop->carried_count);
-  return {ir::is_host_step(node.op) && !is_captured ? Kind::dense : Kind::anything, row_major(rank)};
+  return {ir::is_opaque(node.op) && !is_captured ? Kind::dense : Kind::anything, row_major(rank)};
 }
 
 Need output_need(const ir::Node& node, size_t output) {
@@ -75,7 +75,8 @@ Need output_need(const ir::Node& node, size_t output) {
   if (slides_window(node)) return {Kind::dense, channels_last(rank)};
   // Heads inside positions, so that merging them again is free.
   if (node.as<ir::Attention>()) return {Kind::inner_last_axis, {0, 2, 1, 3}};
-  const bool is_dense = node.as<ir::MatMul>() || node.as<ir::Scatter>() || node.as<ir::Reshape>();
+  const bool is_dense =
+      node.as<ir::MatMul>() || node.as<ir::Scatter>() || node.as<ir::Reshape>() || node.as<ir::Custom>();
   return {is_dense ? Kind::dense : Kind::anything, row_major(rank)};
 }
 

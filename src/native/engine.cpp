@@ -1,6 +1,7 @@
 #include "native/engine.h"
 
 #include "native/context.h"
+#include "native/custom_kernel.h"
 #include "native/layers.h"
 #include "native/profiles.h"
 
@@ -19,6 +20,10 @@ Kernels compile(Device& device, const Plan& plan, const BuildOptions& options, K
     for (size_t i = 0; i < specs.size(); ++i) {
       if (allows_tf32 != (options.precision == Precision::tf32 && !plan.steps[i].node->is_pinned_fp32))
         continue;
+      if (std::holds_alternative<ir::Custom>(specs[i].op)) {
+        kernels[i] = custom_kernel(specs[i], device.traits());
+        continue;
+      }
       chosen.push_back(specs[i]);
       places.push_back(i);
     }

@@ -86,7 +86,12 @@ class Runtime final : public backend::Runtime {
       if (options.progress) options.progress(phase, done, 1);
     };
     report("import", 0);
-    PreparedModel prepared{onnx::import_model(model, import_options(model, options, options.profiles))};
+    onnx::ImportOptions importing = import_options(model, options, options.profiles);
+    importing.is_for_gpu = !device_->traits().is_host;
+    // Tensor cores sum float8 products more coarsely than float32 would.
+    importing.multiplies_float8 =
+        device_->traits().has_float8 && storage_type(options.precision) != DataType::float32;
+    PreparedModel prepared{onnx::import_model(model, importing)};
     report("import", 1);
     report("optimize", 0);
     apply_io_formats(prepared.imported.graph, options.io_formats);

@@ -81,7 +81,7 @@ const ir::Node* Usage::twin(const ir::Node& node) const {
 }
 
 Phase Usage::phase_of(const ir::Node& node) const {
-  if (node.as<ir::Input>() || ir::is_host_step(node.op)) return Phase::run;
+  if (node.as<ir::Input>() || ir::is_opaque(node.op)) return Phase::run;
   Phase result = ir::constant_dims(extents_in(node.op)) ? Phase::load : Phase::bind;
   for (const auto& output : node.outputs) {
     if (!ir::constant_dims(output->shape)) result = Phase::bind;

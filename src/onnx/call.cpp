@@ -25,6 +25,8 @@ const Attribute* resolve_attribute(const Attribute& attribute, const Frame& fram
 Call::Call(Importer& importer, Scope& scope, const Node& node, std::vector<Datum> inputs)
     : importer_(importer), scope_(scope), node_(node), inputs_(std::move(inputs)) {}
 
+const ImportOptions& Call::options() const { return importer_.options(); }
+
 int64_t Call::opset() const {
   const auto found = scope_.frame.opsets->find(node_.domain);
   return found == scope_.frame.opsets->end() ? kNewestOpset : found->second;
@@ -221,8 +223,11 @@ std::vector<Datum> Call::run(const Graph& graph, Region& region, std::vector<Dat
 
 Exprs Call::on_host(const Exprs& inputs, std::vector<std::pair<DataType, Shape>> outputs,
                     std::function<std::vector<Tensor>(std::span<const Tensor>)> function) const {
-  const ir::Node* step = builder().append(ir::HostCall{node_.op_type, std::move(function)}, values_of(inputs),
-                                          std::move(outputs));
+  return append(ir::HostCall{node_.op_type, std::move(function)}, inputs, std::move(outputs));
+}
+
+Exprs Call::append(ir::Op op, const Exprs& inputs, std::vector<std::pair<DataType, Shape>> outputs) const {
+  const ir::Node* step = builder().append(std::move(op), values_of(inputs), std::move(outputs));
   Exprs results;
   for (const auto& output : step->outputs) results.emplace_back(builder(), output.get());
   return results;

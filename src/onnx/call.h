@@ -9,6 +9,7 @@
 namespace tenon::onnx {
 
 class Importer;
+struct ImportOptions;
 
 /// One node as an operator's definition sees it. How an input is read tells the importer what it is for:
 /// computing, deciding a shape, or only lending its shape or type.
@@ -19,6 +20,7 @@ class Call {
   const Node& node() const { return node_; }
   Region& region() const { return scope_.region; }
   ir::Builder& builder() const { return scope_.region.builder(); }
+  const ImportOptions& options() const;
   /// The version of the node's domain.
   int64_t opset() const;
 
@@ -78,6 +80,8 @@ class Call {
   std::optional<int> declared_rank(int output) const;
   /// Imports a subgraph into `region`, which is this node's or lies inside it.
   std::vector<Datum> run(const Graph& graph, Region& region, std::vector<Datum> arguments);
+  /// Adds a primitive as it is given.
+  Exprs append(ir::Op op, const Exprs& inputs, std::vector<std::pair<DataType, Shape>> outputs) const;
   /// Adds a step that runs on the host.
   Exprs on_host(const Exprs& inputs, std::vector<std::pair<DataType, Shape>> outputs,
                 std::function<std::vector<Tensor>(std::span<const Tensor>)> function) const;

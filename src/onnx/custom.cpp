@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "onnx/import.h"
 #include "onnx/narrow.h"
 #include "tenon/custom_operator.h"
 
@@ -101,15 +102,29 @@ Results import_custom(Call& call) {
     for (const Extent& extent : input.shape()) dims.push_back(codes.encode(extent));
   }
   std::vector<std::pair<DataType, Shape>> outputs;
+  bool follows_data = false;
   for (const TensorType& output :
        reporting_errors([&] { return definition->infer(input_types, attributes); })) {
     check_is_plain(output.type);
+    follows_data |= std::ranges::count(output.shape, -1) > 0;
     Shape& shape = outputs.emplace_back(output.type, Shape()).second;
     for (const int64_t code : output.shape) shape.push_back(codes.decode(code, call));
   }
-  return call.on_host(inputs, outputs, [definition, attributes](std::span<const Tensor> values) {
-    return reporting_errors([&] { return definition->compute(values, attributes); });
-  });
+  check(definition->compute || !follows_data, "the shape rule gave an extent of -1, which needs `compute`");
+  const CustomOperator::Kernel kernel =
+      call.options().is_for_gpu ? definition->cuda_kernel : definition->cpu_kernel;
+  if (definition->compute && (follows_data || !kernel)) {
+    return call.on_host(inputs, outputs, [definition, attributes](std::span<const Tensor> values) {
+      return reporting_errors([&] { return definition->compute(values, attributes); });
+    });
+  }
+  ir::Custom custom{definition->op_type};
+  if (kernel) {
+    custom.launch = [kernel, attributes](auto input_views, auto output_views, void* stream) {
+      reporting_errors([&] { kernel(input_views, output_views, attributes, stream); });
+    };
+  }
+  return call.append(std::move(custom), inputs, outputs);
 }
 
 constexpr Operator kCustom = {"", import_custom};
@@ -123,7 +138,8 @@ const Operator* find_custom_operator(std::string_view domain, std::string_view n
 }  // namespace tenon::onnx
 
 void tenon::register_operator(CustomOperator definition) {
-  onnx::check(!definition.op_type.empty() && definition.infer && definition.compute,
+  onnx::check(!definition.op_type.empty() && definition.infer &&
+                  (definition.compute || definition.cpu_kernel || definition.cuda_kernel),
               "a custom operator needs an op_type, a shape rule and a kernel");
   const onnx::Operator* existing = onnx::find_operator(definition.domain, definition.op_type);
   onnx::check(existing == nullptr || existing == &onnx::kCustom,

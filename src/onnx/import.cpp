@@ -65,7 +65,8 @@ std::vector<std::string> refittable_weights(const Model& model, Importer& finish
     // Exporters store the constants of formulas, such as GELU's 0.5, as scalars.
     const bool is_parameter = !value.shape().empty() && is_floating(value.type());
     const bool is_data = value.size() > 1 || (value.size() == 1 && (is_parameter || scales.contains(name)));
-    if (is_stripped || (is_data && !finished.uses().is_shape(finished.datum(name).use)))
+    const bool is_index_or_mask = value.type() == DataType::int64 || value.type() == DataType::boolean;
+    if (is_stripped || (is_data && !is_index_or_mask && !finished.uses().is_shape(finished.datum(name).use)))
       weights.push_back(name);
   }
   return weights;

@@ -23,6 +23,9 @@ struct InputBounds {
 struct ImportOptions {
   std::map<std::string, InputBounds> inputs;  ///< An input left out takes any size.
   bool is_refittable = false;
+  bool is_for_gpu = false;  ///< Chooses among a custom operator's kernels.
+  /// A product of dequantised float8 tensors takes their codes, as one of 8-bit integers always does.
+  bool multiplies_float8 = false;
   std::set<std::string> observed_tensors;
   std::set<std::string> pinned_nodes;  ///< Nodes that compute in float32 at any precision.
 };
@@ -37,7 +40,8 @@ struct QuantizedActivation {
 struct ImportedModel {
   ir::Graph graph;
   /// With `is_refittable`, the main graph's initializers that are not structure, in the model's order.
-  /// Structure is what decides a shape, an axis or a branch, and scalars other than Q/DQ scales.
+  /// Structure is what decides a shape, an axis or a branch, int64 and boolean tensors (indices and masks),
+  /// and scalars other than Q/DQ scales.
   std::vector<std::string> refittable_weights;
   std::vector<QuantizedActivation> quantized_activations;
 };

@@ -23,6 +23,7 @@ class Importer {
   const Function* function_for(const Node& node) const;
   /// What the graph states about a tensor, or null.
   const ValueInfo* declared(const Graph* graph, const std::string& tensor);
+  const ImportOptions& options() const { return options_; }
   Uses& uses() { return uses_; }
   /// After run(): what a name of the main graph stands for.
   const Datum& datum(const std::string& name) const { return main_.names.at(name); }

@@ -18,9 +18,9 @@ struct FloatFormat {
 };
 
 constexpr FloatFormat kFloatFormats[] = {
-    {DataType::float8_e4m3fn, 3, 7, 0x7E, 0x7F, 0x7F}, {DataType::float8_e4m3fnuz, 3, 8, 0x7F, 0x80, 0x80},
-    {DataType::float8_e5m2, 2, 15, 0x7B, 0x7C, 0x7E},  {DataType::float8_e5m2fnuz, 2, 16, 0x7F, 0x80, 0x80},
-    {DataType::float4_e2m1fn, 1, 1, 0x7, 0x7, 0x8},    {DataType::float8_e8m0fnu, 0, 127, 0xFE, 0xFF, 0xFF},
+    {DataType::float8_e4m3fnuz, 3, 8, 0x7F, 0x80, 0x80},  {DataType::float8_e5m2, 2, 15, 0x7B, 0x7C, 0x7E},
+    {DataType::float8_e5m2fnuz, 2, 16, 0x7F, 0x80, 0x80}, {DataType::float4_e2m1fn, 1, 1, 0x7, 0x7, 0x8},
+    {DataType::float8_e8m0fnu, 0, 127, 0xFE, 0xFF, 0xFF},
 };
 
 const FloatFormat& format_of(DataType type) {
@@ -107,7 +107,9 @@ Expr field_shifts(ir::Builder& builder, int bits) {
 
 }  // namespace
 
-bool is_narrow(DataType type) { return bit_width(type) < (is_floating(type) ? 16 : 8); }
+bool is_narrow(DataType type) {
+  return type != DataType::float8_e4m3fn && bit_width(type) < (is_floating(type) ? 16 : 8);
+}
 
 Shape packed_shape(DataType type, const Shape& shape) {
   return bit_width(type) == 8 ? shape : Shape{ir::ceil_div(ir::product(shape), 8 / bit_width(type))};
@@ -145,6 +147,10 @@ Expr load_constant(ir::Builder& builder, const Tensor& value, const std::string&
 }
 
 Expr convert(const Expr& x, DataType to, Rounding rounding) {
+  if (to == DataType::float8_e4m3fn && !rounding.saturates) {
+    // Halfway between the largest value and the next, which is NaN.
+    return where(abs(x.floating()) > 464, NAN, x.floating()).cast(to);
+  }
   return is_narrow(to) ? values_of_codes(codes_of(x, to, rounding), to) : x.cast(to);
 }
 

@@ -2,8 +2,8 @@
 
 #include "onnx/expr.h"
 
-/// Types that the IR lacks: floats of 8 bits or fewer, and integers of under 8. Buffers hold them packed in
-/// uint8; inside a graph they are float32, int8 or uint8 with exactly the same values.
+/// Types that the IR lacks: floats of 8 bits or fewer but float8_e4m3fn, and integers of under 8. Buffers
+/// hold them packed in uint8; inside a graph they are float32, int8 or uint8 with exactly the same values.
 namespace tenon::onnx {
 
 bool is_narrow(DataType type);

@@ -53,13 +53,21 @@ expanded. A model with other operators is refused with one error that lists them
 - An integer input that sets a shape or an axis becomes a shape input, which is read from host memory. A size that
   follows from computed data makes the host wait for the device once.
 - An initializer that is also listed as an input is a weight, and cannot be bound.
+- In a refittable engine, initializers are weights, except those that decide a shape, an axis or a branch, `int64`
+  and `bool` ones, and scalars other than the scales of QuantizeLinear and DequantizeLinear.
 - External data must lie in the model's folder. A symbolic link may also lead into the folder that the model's own
   link leads to, as in a Hugging Face cache.
 
 ## Custom operators
 
-`tenon::register_operator` (`tenon/custom_operator.h`) adds an operator from a shape rule and a kernel. The kernel
-runs on the host, on `cuda` too. Register it before building, and before loading an engine that uses it.
+`tenon::register_operator` (`tenon/custom_operator.h`) adds an operator from a shape rule and a kernel. Register it
+before building, and before loading an engine that uses it.
+
+| Member | Runs | Use it for |
+|---|---|---|
+| `cuda_kernel` | on the engine's stream, inside its CUDA graph | a launch on device memory |
+| `cpu_kernel` | on the engine's own buffers | a loop on `cpu` |
+| `compute` | on the host, on copies, with a wait | either device, and outputs whose sizes follow the data |
 
 ## Limits
 

@@ -7,7 +7,8 @@ namespace tenon::passes {
 
 bool fits_attention_kernel(const Options& options, const Value* heads) {
   const int64_t width = heads->shape.back().constant().value_or(0);
-  return heads->type != DataType::float64 && width > 0 && width <= options.max_attention_head;
+  return is_unquantized(heads->type) && heads->type != DataType::float64 && width > 0 &&
+         width <= options.max_attention_head;
 }
 
 Value* decompose_attention(Rewriter& rewriter, Node& node) {

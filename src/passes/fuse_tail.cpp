@@ -46,9 +46,8 @@ Value* fuse_into(Rewriter& rewriter, const ViewChain& chain, const Node& node, c
   }
   Product product(kernel);
   if (product.residual && product.residual->type != type) product.demote_residual();
-  const DataType sum_type = bit_width(factor_type) == 8 ? DataType::int32 : factor_type;
   const std::optional<Tail> tail =
-      extend(rewriter, sum_type, {product.tail, product.extras}, chain, node, link);
+      extend(rewriter, sum_type(factor_type), {product.tail, product.extras}, chain, node, link);
   if (!tail) return nullptr;
   product.tail = tail->program;
   product.extras = tail->extras;

@@ -89,8 +89,8 @@ const Node* made_by(const Value* value, ScalarOp op) {
 
 bool is_floating_cast(const Node& node) {
   const auto* pointwise = node.as<Pointwise>();
-  return pointwise && node.inputs.size() == 1 && is_floating(node.inputs[0]->type) &&
-         is_floating(node.output()->type) &&
+  return pointwise && node.inputs.size() == 1 && is_unquantized(node.inputs[0]->type) &&
+         is_unquantized(node.output()->type) &&
          (operation_of(node) == ScalarOp::cast || pointwise->program == copy_program(node.inputs[0]->type));
 }
 

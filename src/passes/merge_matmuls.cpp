@@ -17,7 +17,7 @@ using Group = std::vector<Node*>;
 bool can_merge(Rewriter& rewriter, const Node& node) {
   if (!node.as<MatMul>()) return false;
   const Product product(node);
-  return is_floating(product.left->type) && !product.residual && product.tail.empty() &&
+  return is_unquantized(product.left->type) && !product.residual && product.tail.empty() &&
          product.right->rank() == 2 && rewriter.is_weight(product.right) &&
          !rewriter.is_weight(product.left) && (!product.bias || rewriter.is_weight(product.bias)) &&
          product.shape.back().divisor() % kColumnMultiple == 0;

@@ -51,7 +51,7 @@ std::optional<ViewChain> open_product(const Rewriter& rewriter, const Node& user
   const Node& product = *chain.base->producer;
   const Epilogue* epilogue = epilogue_of(product.op);
   const bool is_open = epilogue && !epilogue->has_residual && epilogue->tail.empty() &&
-                       is_floating(product.inputs[0]->type) &&
+                       is_unquantized(product.inputs[0]->type) &&
                        std::count(user.inputs.begin(), user.inputs.end(), user.inputs[input]) == 1;
   return is_open && chain.is_invertible() && is_private(rewriter, chain, user) ? std::optional(chain)
                                                                                : std::nullopt;

@@ -71,7 +71,7 @@ bool Rewriter::is_weight(const Value* value) {
   if (!is_known) {
     const Node& node = *value->producer;
     is_known =
-        !node.as<Input>() && !is_host_step(node.op) && !has_symbolic_attributes(node) &&
+        !node.as<Input>() && !is_opaque(node.op) && !has_symbolic_attributes(node) &&
         std::all_of(value->shape.begin(), value->shape.end(), [](const Extent& e) { return e.constant(); }) &&
         std::all_of(node.inputs.begin(), node.inputs.end(), [&](const Value* x) { return is_weight(x); });
   }

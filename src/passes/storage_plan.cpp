@@ -97,7 +97,7 @@ class Planner {
         plan.products.insert(&node);
       }
     }
-    if (node.as<Input>() || is_host_step(node.op)) facts = {Source::floating_input};
+    if (node.as<Input>() || is_opaque(node.op)) facts = {Source::floating_input};
     if (node.as<Gather>() && facts_[node.inputs[0]].is_weight && node.inputs[0]->rank() > 1)
       facts.source = Source::activation;
     for (const auto& output : node.outputs) {
@@ -129,7 +129,7 @@ class Planner {
       input.has_other_reader |= view.has_other_reader || node.output()->is_observed;
       return;
     }
-    const bool is_fixed = node.as<Input>() || is_host_step(node.op) || node.is_pinned_fp32;
+    const bool is_fixed = node.as<Input>() || is_opaque(node.op) || node.is_pinned_fp32;
     for (const auto& output : node.outputs) {
       const Facts& facts = facts_[output.get()];
       if (output->type != DataType::float32 || is_fixed || facts.is_weight || facts.has_wide_reader) continue;
@@ -162,7 +162,7 @@ class Planner {
     if (input < factor_count(node)) return plan.products.contains(&node);
     if (input < carried_count(node)) return plan.values.contains(node.output());
     // Scores lose too much in 16 bits: their differences are exponentiated.
-    const bool needs_wide = node.is_pinned_fp32 || is_host_step(node.op) || node.as<Attention>() ||
+    const bool needs_wide = node.is_pinned_fp32 || is_opaque(node.op) || node.as<Attention>() ||
                             node.as<Softmax>() || node.as<ArgReduce>();
     return needs_wide ? std::optional(false) : std::nullopt;
   }

@@ -27,7 +27,9 @@ class DirectMethod final : public Method {
   std::string tactic() const override { return own_tactic(name_, stored_type_, type_); }
 
   DataType factor_type() const override { return type_; }
-  DataType sum_type() const override { return bit_width(stored_type_) == 8 ? DataType::int32 : type_; }
+  DataType sum_type() const override {
+    return is_floating(stored_type_) || bit_width(stored_type_) > 8 ? type_ : DataType::int32;
+  }
   int64_t packed_bytes(const Product& product) const override { return panels_of(product).bytes(); }
 
   LaunchPointer bind_packing(const Product& product) const override {

@@ -23,6 +23,7 @@ inline Loop float_cast(DataType from, DataType to) {
   const DataType other = from == DataType::float32 ? to : from;
   if (other == DataType::float16) return with(scalar::Half{});
   if (other == DataType::bfloat16) return with(scalar::BFloat16{});
+  if (other == DataType::float8_e4m3fn) return with(scalar::Float8{});
   return visit_register_type(other, with);
 }
 

@@ -7,6 +7,7 @@
 
 namespace scalar = tenon::scalar;
 using scalar::BFloat16;
+using scalar::Float8;
 using scalar::Half;
 using Int8 = signed char;
 using Int64 = long long;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "onnx/import.h"
 #include "onnx/operators/families.h"
 #include "onnx/operators/window.h"
 
@@ -93,16 +94,25 @@ Expr scaled_conv(const Call& call, const Quantized& x, const Quantized& filter, 
 /// The 8-bit codes behind an input, if their parameters vary along no axis but `axis`.
 std::optional<Quantized> codes_behind(Call& call, int input, std::optional<int> axis = {}) {
   const std::shared_ptr<const Quantized> x = call.datum(input).quantized;
-  if (!x || call.region().is_pinned_fp32() || x->codes.rank() < 2 || is_floating(x->codes.type()) ||
-      bit_width(x->codes.type()) != 8) {
+  if (!x || call.region().is_pinned_fp32() || x->codes.rank() < 2 || bit_width(x->codes.type()) != 8)
     return std::nullopt;
-  }
   for (const Expr& parameter : {x->scale, x->zero_point}) {
     if (parameter && parameter.rank() > 0 && !(axis && parameter.size() == parameter.dim(*axis)))
       return std::nullopt;
   }
   Region& region = call.region();
-  return Quantized{region.adopt(x->codes), region.adopt(x->scale), region.adopt(x->zero_point)};
+  const Quantized own{region.adopt(x->codes), region.adopt(x->scale), region.adopt(x->zero_point)};
+  const bool can_multiply = !is_floating(own.codes.type()) || (call.options().multiplies_float8 &&
+                                                               !offset_of(own.zero_point, DataType::float32));
+  return can_multiply ? std::optional(own) : std::nullopt;
+}
+
+bool are_of_one_kind(const std::optional<Quantized>& a, const std::optional<Quantized>& b) {
+  return a && b && is_floating(a->codes.type()) == is_floating(b->codes.type());
+}
+
+Expr scaled_sums(const Expr& sums, const Quantized& a, const Quantized& b) {
+  return sums.cast(DataType::float32) * (by_rows(a.scale).widened() * by_columns(b.scale).widened());
 }
 
 Quantized transposed(const Quantized& x) {
@@ -126,7 +136,8 @@ constexpr Operator kOperators[] = {
      }},
     {"DequantizeLinear", dequantize_linear,
      "A Conv, MatMul or Gemm of two such 8-bit integer tensors multiplies the integers, unless scales go by "
-     "block."},
+     "block. So does one of two `float8_e4m3fn` tensors, in an fp16 or bf16 engine on a GPU that has the "
+     "type."},
     {"DynamicQuantizeLinear", dynamic_quantize},
     {"MatMulInteger",
      [](Call& call) -> Results {
@@ -193,22 +204,22 @@ Expr scaled_matmul(const Quantized& a, const Quantized& b, const Expr& bias) {
   if (is_floating(a.codes.type()) || is_floating(b.codes.type())) {
     return matmul(dequantize({a.codes, by_rows(a.scale), by_rows(a.zero_point)}), dequantize(b));
   }
-  const Expr sums = bias ? integer_matmul(a, b) + bias : integer_matmul(a, b);
-  return sums.cast(DataType::float32) * (by_rows(a.scale).widened() * by_columns(b.scale).widened());
+  return scaled_sums(bias ? integer_matmul(a, b) + bias : integer_matmul(a, b), a, b);
 }
 
 Expr conv_on_codes(Call& call) {
   const std::optional<Quantized> x = codes_behind(call, 0);
   const std::optional<Quantized> filter = codes_behind(call, 1, 0);
-  return x && filter ? scaled_conv(call, *x, *filter, {}).cast(call.peek(0).type()) : Expr();
+  return are_of_one_kind(x, filter) ? scaled_conv(call, *x, *filter, {}).cast(call.peek(0).type()) : Expr();
 }
 
 Expr matmul_on_codes(Call& call, bool transposes_a, bool transposes_b) {
   const std::optional<Quantized> a = codes_behind(call, 0);
   const std::optional<Quantized> b = codes_behind(call, 1, transposes_b ? -2 : -1);
-  if (!a || !b) return {};
-  return scaled_matmul(transposes_a ? transposed(*a) : *a, transposes_b ? transposed(*b) : *b)
-      .cast(call.peek(0).type());
+  if (!are_of_one_kind(a, b)) return {};
+  const Quantized left = transposes_a ? transposed(*a) : *a;
+  const Quantized right = transposes_b ? transposed(*b) : *b;
+  return scaled_sums(integer_matmul(left, right), left, right).cast(call.peek(0).type());
 }
 
 OperatorFamily quantization_operators() { return {"", kOperators}; }
