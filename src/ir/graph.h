@@ -29,6 +29,9 @@ struct Node {
   std::vector<std::string> origins;  ///< The ONNX nodes that it stands for.
   std::vector<std::string> notes;    ///< What `inspect` should say, such as why a pattern was missed.
   bool is_pinned_fp32 = false;
+  /// If set, the rows of B sequences are packed together, and this int32 [B] says where each sequence ends.
+  /// Attention then works within each. Any other kernel need not compute the rows after the last.
+  Value* row_ends = nullptr;
 
   Value* output(size_t index = 0) const { return outputs[index].get(); }
   template <class T>

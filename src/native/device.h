@@ -26,6 +26,8 @@ struct DeviceTraits {
   int64_t max_attention_head = 256;
   /// Its products take and give row moments, so norms between them need no kernel.
   bool folds_norms = false;
+  bool packs_rows = false;              ///< Its Attention follows KernelSpec::has_packed_rows.
+  bool takes_strided_products = false;  ///< See KernelSpec.
 };
 
 /// Chosen tactics and compiled code: the disposable part of an engine file.
@@ -73,6 +75,9 @@ class Device {
   /// Also the only way to run launches: a single one is a sequence with `is_reused` false.
   virtual std::unique_ptr<Sequence> create_sequence(bool is_reused) = 0;
 
+  /// For a decoder's steps, each at a new length: from run to run, a few of its launches are others of the
+  /// same kernels. It may keep those that it has seen alive. Null where that is no faster than launching.
+  virtual std::unique_ptr<Sequence> create_changing_sequence() { return nullptr; }
   /// What `work` launches uses at most this many host threads; 0 is no limit.
   virtual void with_thread_limit(int /*threads*/, const std::function<void()>& work) { work(); }
 

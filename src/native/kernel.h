@@ -36,11 +36,22 @@ struct Operand {
 /// - Attention: Q, K, V and the output have stride 1 on their last axis.
 /// - Scatter: the output is dense and already holds the data, so input 0 is not to be read.
 /// The stride of an axis whose extent is 1 means nothing.
+///
+/// With DeviceTraits::takes_strided_products, the output of a product or Pool and the image that a window
+/// slides over may be parts of larger tensors. They have stride 1 on channels or columns, and positive
+/// strides elsewhere. A residual then comes only with a dense output.
 struct KernelSpec {
   std::string name;  ///< For messages only: it never enters generated code.
   ir::Op op;
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
+  /// Sequences of up to S rows lie end to end at the start of B * S rows; see Arguments::row_ends. The rows
+  /// after them may hold anything, NaN too, and anything may be stored there.
+  /// - Attention must follow this. Sequence b is the rows from ends[b - 1] (0 for the first) to ends[b] of
+  ///   Q, K, V and the output, and the same columns of the mask, all counted on from the start of batch 0.
+  ///   The strides allow that. There is no causal offset, and the mask is alike for all heads and queries.
+  /// - Other kernels may ignore it. Their rows are all axes of the output but the last.
+  bool has_packed_rows = false;
 };
 
 /// The addresses for one run of a launch.
@@ -49,12 +60,15 @@ struct Arguments {
   void* scratch = nullptr;      ///< Uninitialised, aligned to 256 bytes, and shared with other launches.
   int32_t* fault = nullptr;     ///< Pinned memory. A kernel that meets a bad index stores `fault_code` there.
   int32_t fault_code = 0;
+  /// With KernelSpec::has_packed_rows, in device memory and written by an earlier launch. For Attention it is
+  /// the B ends. For other kernels it is only the last, which is the number of live rows.
+  const int32_t* row_ends = nullptr;
 
   bool operator==(const Arguments&) const = default;
 };
 
 /// A kernel bound to concrete extents. It belongs to one context.
-class Launch {
+class Launch : public std::enable_shared_from_this<Launch> {
  public:
   virtual ~Launch() = default;
   virtual int64_t scratch_bytes() const { return 0; }
