@@ -26,6 +26,11 @@ def mixed_sentences(batch: int, length: int) -> Tensors:
     return sentences(batch, length) | {"attention_mask": (torch.arange(length) < lengths).long()}
 
 
+def even_images(batch: int, length: int) -> Tensors:
+    """Noise that outweighs the rows' offsets: untrained SiLU layers blow up on an unusually bright row."""
+    return {"images": 4 * torch.randn(batch, 3, 640, 640)}
+
+
 def _bert(inputs: Inputs = sentences, pooled: bool = False, **sizes: Any) -> Model:
     def make() -> Any:
         return hf.BertModel(hf.BertConfig(**sizes), add_pooling_layer=False)
@@ -62,7 +67,7 @@ MODELS: dict[str, Model] = {
     "convnext-t": Model(torchvision.models.convnext_tiny),
     "mobilenet-v3": Model(torchvision.models.mobilenet_v3_large),
     "detr": Model(_detr, dense("pixel_values", 3, 640, 640), ("logits", "pred_boxes")),
-    "yolo": Model(vision.Yolo, dense("images", 3, 640, 640), ("boxes", "scores")),
+    "yolo": Model(vision.Yolo, even_images, ("boxes", "scores")),
     "unet": Model(vision.UNet, dense("images", 3, 256, 256)),
     "gpt2-decode": decoders.GPT2,
     "whisper-small-decode": decoders.WHISPER_SMALL,

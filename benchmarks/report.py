@@ -52,9 +52,12 @@ def progress(result: Result) -> str:
     cells = _cells(result) | {title: f"{cost:.3g}" for title, cost in result.costs.items()}
     lines = [cells.pop(ROW_TITLE) + ": " + ", ".join(f"{title} {cell}" for title, cell in cells.items())]
     for name, kernels in result.kernels.items():
-        total, calls = sum(each.total_us for each in kernels), sum(each.calls for each in kernels)
-        lines.append(f"  {name}: {calls:g} kernels, {total:.1f} us")
-        lines += [f"  {each.total_us:9.1f} us {each.calls:4g} x {each.name[:70]}" for each in kernels[:12]]
+        times: dict[str, list[float]] = defaultdict(list)
+        for kernel in kernels:
+            times[kernel.name[:70]].append(kernel.microseconds)
+        lines.append(f"  {name}: {len(kernels)} kernels, {sum(map(sum, times.values())):.1f} us")
+        longest = sorted(times.items(), key=lambda item: -sum(item[1]))[:12]
+        lines += [f"  {sum(each):9.1f} us {len(each):4} x {title}" for title, each in longest]
     return "\n".join(lines + _failures(result))
 
 

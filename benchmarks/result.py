@@ -1,6 +1,7 @@
 """What is known of one row."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from benchmarks.suites import Case
 
@@ -8,8 +9,8 @@ from benchmarks.suites import Case
 @dataclass
 class Kernel:
     name: str
-    calls: float
-    total_us: float
+    grid: list[int] | None
+    microseconds: float
 
 
 @dataclass
@@ -26,4 +27,5 @@ class Result:
     error: dict[str, float] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     kernels: dict[str, list[Kernel]] = field(default_factory=dict)
+    layers: dict[str, list[Any]] = field(default_factory=dict)
     costs: dict[str, float] = field(default_factory=dict)

@@ -164,10 +164,12 @@ class Row:
             fastest = min(medians[name] for name in self.peers)
             result.speedup |= {name: fastest / medians[name] for name in ours & medians.keys()}
         if self.options.kernels:
-            with self.attempt("profiler"):
-                result.kernels |= {
-                    name: runtime.kernels(right[name]) for name in right.keys() - result.kernels
-                }
+            result.layers |= {
+                name: session.layers() for name, session in self.sessions.items() if name in right
+            }
+            for name in right.keys() - result.kernels:
+                with self.attempt(f"profile of {name}"):
+                    result.kernels[name] = runtime.kernels(right[name])
 
     def close_engines(self) -> None:
         self.runtimes = {name: each for name, each in self.runtimes.items() if name in self.peers}

@@ -1,9 +1,14 @@
 """What is timed: every runtime is two calls, measured by the same loop."""
 
+import json
+import math
 import statistics
+import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,6 +16,8 @@ from torch import Tensor
 from benchmarks.result import Kernel
 
 ROUNDS = 5
+# Parts the runs in a profile.
+PAUSE_S = 0.01
 
 
 @dataclass
@@ -70,14 +77,33 @@ def median_ms(runtimes: dict[str, Runtime], seconds: float) -> dict[str, float]:
     return {name: statistics.median(times) for name, times in samples.items()}
 
 
-def kernels(runtime: Runtime, runs: int = 10) -> list[Kernel]:
-    """The GPU's work in one inference, longest first."""
+def charge(launches: list[Any]) -> list[Kernel]:
+    """Kernels may overlap, so each is charged only its time after earlier ones ended."""
+    runs: list[list[Kernel]] = []
+    busy_until = -math.inf
+    for launch in sorted(launches, key=lambda each: each["ts"]):
+        start, end = launch["ts"], launch["ts"] + launch["dur"]
+        if start - busy_until > 1e6 * PAUSE_S / 2:
+            runs.append([])
+        charged = max(end - max(start, busy_until), 0)
+        runs[-1].append(Kernel(launch["name"][:200], launch["args"].get("grid"), charged))
+        busy_until = max(busy_until, end)
+    # The profiler may miss some of the first run.
+    count = statistics.mode(map(len, reversed(runs)))
+    return [
+        replace(same[0], microseconds=statistics.median(each.microseconds for each in same))
+        for same in zip(*(run for run in runs if len(run) == count), strict=True)
+    ]
+
+
+def kernels(runtime: Runtime, runs: int = 7) -> list[Kernel]:
+    """The GPU's work in one inference, in order, each with its median time."""
     with torch.profiler.profile() as profiler:
         for _ in range(runs):
             runtime.run()
-    found = [
-        Kernel(event.key, event.count / runs, event.self_device_time_total / runs)
-        for event in profiler.key_averages()
-        if event.device_type.name == "CUDA"
-    ]
-    return sorted(found, key=lambda kernel: -kernel.total_us)
+            time.sleep(PAUSE_S)
+    with tempfile.TemporaryDirectory() as folder:
+        trace = Path(folder, "trace.json")
+        profiler.export_chrome_trace(str(trace))
+        events = json.loads(trace.read_text())["traceEvents"]
+    return charge([each for each in events if each.get("cat") in ("kernel", "gpu_memcpy", "gpu_memset")])

@@ -132,6 +132,18 @@ TENON_API const char* session_load(Session* session, const char* path) {
   });
 }
 
+/// Points `json` to an array that lasts until the next call.
+TENON_API const char* session_layers(Session* session, const char** json) {
+  return guarded([&] {
+    thread_local std::string text;
+    text.clear();
+    for (const LayerInfo& layer : built(session->engine).layers())
+      text += (text.empty() ? "" : ",") + layer.to_json();
+    text = "[" + text + "]";
+    *json = text.c_str();
+  });
+}
+
 TENON_API const char* session_bind(Session* session, const char* name, const char* type, int rank,
                                    const int64_t* shape, void* data, int64_t bytes) {
   return guarded([&] {

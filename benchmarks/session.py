@@ -1,9 +1,11 @@
 """An engine and a context in this process, through session.cpp."""
 
 import ctypes
+import json
 import weakref
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 
 def _extents(shape: Sequence[int]) -> ctypes.Array[ctypes.c_int64]:
@@ -51,6 +53,11 @@ class Session:
 
     def load(self, path: Path) -> None:
         self._call("load", str(path))()
+
+    def layers(self) -> list[Any]:
+        text = ctypes.c_char_p()
+        self._call("layers", ctypes.byref(text))()
+        return list(json.loads(text.value or b""))
 
     def bind(self, name: str, dtype: str, shape: Sequence[int], address: int, size: int) -> None:
         memory = ctypes.c_void_p(address), ctypes.c_int64(size)
