@@ -58,6 +58,10 @@ struct BuildOptions {
   std::string name;
   /// Added to the model's own metadata.
   Metadata metadata;
+  /// For `tensorrt`: plugin libraries, which stay loaded. An engine file does not record them.
+  std::vector<std::string> plugins;
+  /// For `tensorrt`: a timing cache in TensorRT's own format, read if it exists and written after the build.
+  std::string tensorrt_timing_cache;
   Progress progress;
   /// These two pass on to the engine, and from there to its contexts and refitters.
   Logger logger;

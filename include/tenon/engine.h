@@ -22,15 +22,23 @@ struct LoadOptions {
   int device = 0;
   /// CPU threads; if empty, as at build.
   std::optional<int> threads;
+  /// For `tensorrt`: the plugin libraries that the engine needs.
+  std::vector<std::string> plugins;
+  /// For a TensorRT plan, which does not list them: the tensors that its build marked for debugging.
+  std::vector<std::string> debug_tensors;
   Progress progress;
   Logger logger;
   std::optional<ErrorRecorder> error_recorder;
 };
 
+/// Builds a plain TensorRT plan, as any program that uses TensorRT can load. TensorRT for RTX needs no GPU
+/// for this.
+TENON_API void build_plan(const Network& network, const BuildOptions& options, const std::string& path);
+
 /// A model compiled for one device. Copies share it, and so may any number of threads.
 class TENON_API Engine {
  public:
-  /// An engine file holds GPU code: trust it as you would a program.
+  /// An engine file or a TensorRT plan. Either holds GPU code: trust it as you would a program.
   static Engine load(const std::string& path, const LoadOptions& options = {});
   /// Whether the file is meant as an engine, as opposed to a model. It may still be damaged.
   static bool is_engine_file(const std::string& path);
@@ -42,6 +50,8 @@ class TENON_API Engine {
 
   const Device& device() const;
   Backend backend() const { return device().backend(); }
+  /// Whether it was loaded from a TensorRT plan. Then save() writes one, and precision() says nothing.
+  bool is_plan() const;
   Precision precision() const;
   bool is_refittable() const;
   std::string name() const;

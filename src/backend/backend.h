@@ -81,6 +81,7 @@ struct Run {
   /// one by one, which `detailed` makes it do.
   Verbosity nvtx = Verbosity::none;
   bool has_listener = false;
+  bool listens_to_unfused = false;
   bool times_layers = false;
   bool syncs_layers = false;  ///< Wait after each layer, and name the one that failed.
 };
@@ -124,6 +125,9 @@ struct RangedTensor {
   DataType quantized_type = DataType::int8;
 };
 
+/// What a context can do on the native back ends, and perhaps not on another.
+enum class Feature { debug_listener, unfused_tensors, debug_sync };
+
 /// Thread-safe, but for refit(), during which the API makes no enqueue and reads no weight. Outlives its
 /// contexts.
 class Engine {
@@ -135,6 +139,10 @@ class Engine {
   /// Resolution::memory_bytes at the profile's largest shapes; empty if it leaves a size free.
   virtual std::optional<int64_t> memory_bytes(int profile) const = 0;
   virtual std::unique_ptr<Context> create_context() = 0;
+  /// Empty if its contexts have the feature.
+  virtual std::optional<std::string> why_not(Feature /*feature*/) const { return std::nullopt; }
+  /// Of an engine that was loaded from a TensorRT plan: that plan, with the present weights.
+  virtual std::string plan() const { return {}; }
 
   /// The initializers that refit() can replace. Empty unless BuildOptions::refittable.
   virtual std::vector<std::string> weight_names() const = 0;
@@ -154,6 +162,8 @@ class Runtime {
   virtual std::string line() const = 0;
   /// For memory, streams and events.
   virtual native::Device& device() const = 0;
+  /// The device's, with the back end's own versions and alignment.
+  virtual const native::DeviceTraits& traits() const { return device().traits(); }
   /// Loading is building with the saved `cache`: what it holds is reused and what it lacks is added. It is
   /// empty unless it was made by this release under the same DeviceTraits::cache_key. There is at least one
   /// profile.

@@ -143,22 +143,36 @@ void write_file(const std::string& path, std::string_view content) {
   file.commit();
 }
 
-void* load_symbol(const std::string& file_name, const char* symbol) {
+Library::Library(std::string name)
+    : name_(std::move(name)), handle_(dlopen(name_.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+  if (handle_ == nullptr) fail(Status::dependency_missing, "{} does not load: {}", name_, dlerror());
+}
+
+void* Library::find(const char* symbol) const { return dlsym(handle_, symbol); }
+
+void* Library::at(const char* symbol) const {
+  void* address = find(symbol);
+  if (address == nullptr) fail(Status::dependency_missing, "{} has no function {}", name_, symbol);
+  return address;
+}
+
+std::optional<std::string> find_module(const std::string& file_name) {
   Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&load_symbol), &self);
+  dladdr(reinterpret_cast<void*>(&find_module), &self);
   std::error_code ignored;
   const fs::path executable = fs::read_symlink("/proc/self/exe", ignored);
   const fs::path beside_library = fs::path(self.dli_fname).replace_filename(file_name);
   const fs::path beside_executable = executable.parent_path().parent_path() / "lib" / file_name;
   for (const fs::path& path : {beside_library, beside_executable}) {
-    if (!path.has_parent_path() || !fs::exists(path, ignored)) continue;
-    void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    void* address = module != nullptr ? dlsym(module, symbol) : nullptr;
-    if (address == nullptr) fail(Status::dependency_missing, "{} does not load: {}", file_name, dlerror());
-    return address;
+    if (path.has_parent_path() && fs::exists(path, ignored)) return path;
   }
-  fail(Status::dependency_missing, "{} is not installed in '{}'", file_name,
-       beside_executable.parent_path().string());
+  return std::nullopt;
+}
+
+void* load_symbol(const std::string& file_name, const char* symbol) {
+  const std::optional<std::string> path = find_module(file_name);
+  if (!path) fail(Status::dependency_missing, "{} is not installed in Tenon's lib folder", file_name);
+  return Library(*path).at(symbol);
 }
 
 int usable_cpu_count() {

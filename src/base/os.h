@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -51,8 +52,27 @@ class AtomicFile {
 /// One AtomicFile, written and committed.
 void write_file(const std::string& path, std::string_view content);
 
-/// The address of `symbol` in the module `file_name`, which is looked for beside this library and in ../lib
-/// of the executable, and is never unloaded. Failure is `dependency_missing`.
+/// A shared library, which is never unloaded.
+class Library {
+ public:
+  /// Takes a path, or a file name for the system to search for. Failure is `dependency_missing`.
+  explicit Library(std::string name);
+
+  const std::string& name() const { return name_; }
+  /// Null if it has no such symbol.
+  void* find(const char* symbol) const;
+  /// The same, but an absent one is `dependency_missing`.
+  void* at(const char* symbol) const;
+
+ private:
+  std::string name_;
+  void* handle_;
+};
+
+/// The path of one of Tenon's modules, which is looked for beside this library and in ../lib of the
+/// executable.
+std::optional<std::string> find_module(const std::string& file_name);
+/// The address of `symbol` in such a module. Failure is `dependency_missing`.
 void* load_symbol(const std::string& file_name, const char* symbol);
 
 /// The processors that the affinity mask and the container's quota allow; at least 1.
