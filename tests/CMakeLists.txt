@@ -42,5 +42,6 @@ foreach(script ${scripts})
     ENVIRONMENT "TENON_BUILD=${PROJECT_BINARY_DIR};TENON=$<TARGET_FILE:tenon_cli>;ORT_DISABLE_TELEMETRY=1")
 endforeach()
 
+add_subdirectory(api)
 add_subdirectory(conformance)
 add_subdirectory(cuda)

@@ -85,6 +85,8 @@ class TENON_API Context {
   /// If on (the default), an enqueue waits and calls the profiler. If off, report_to_profiler() does.
   void set_enqueue_emits_profile(bool emits);
   void report_to_profiler();
+  /// One for each of Engine::layers(), as of the last enqueue; empty on a back end that cannot tell.
+  std::vector<LayerCost> layer_costs() const;
   void set_nvtx_verbosity(Verbosity verbosity);
   /// Waits after each layer, so that a fault names its layer.
   void set_debug_sync(bool is_on);
@@ -94,6 +96,10 @@ class TENON_API Context {
   void set_tensor_debug_state(std::string_view name, bool is_on);
   /// Also sends the listener every tensor that survives fusion.
   void set_unfused_tensors_debug_state(bool is_on);
+
+  /// Makes each enqueue wait and look at its outputs. The first that gives NaN or infinity saves its inputs
+  /// in `folder` for `tenon compare`, logs a warning and ends the check. An empty name ends it too.
+  void save_inputs_if_not_finite(std::string folder);
 
   void set_name(std::string name);
   void set_logger(Logger logger);

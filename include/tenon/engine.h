@@ -10,6 +10,7 @@
 #include "tenon/context.h"
 #include "tenon/network.h"
 #include "tenon/refitter.h"
+#include "tenon/timing_cache.h"
 
 namespace tenon {
 namespace api {
@@ -80,12 +81,14 @@ class TENON_API Engine {
   void set_error_recorder(std::optional<ErrorRecorder> recorder);
 
  private:
-  friend Engine build(const Network& network, const BuildOptions& options);
+  friend Engine build(const Network& network, const BuildOptions& options, const TimingCache& cache);
   explicit Engine(std::shared_ptr<api::EngineState> state) : state_(std::move(state)) {}
 
   std::shared_ptr<api::EngineState> state_;
 };
 
-TENON_API Engine build(const Network& network, const BuildOptions& options = {});
+/// The native back ends reuse what `cache` holds, and add what it lacks.
+TENON_API Engine build(const Network& network, const BuildOptions& options = {},
+                       const TimingCache& cache = {});
 
 }  // namespace tenon

@@ -26,4 +26,12 @@ struct LayerTime {
   double milliseconds = 0;
 };
 
+/// What one run of a layer must do, at a context's shapes.
+struct LayerCost {
+  std::vector<int> sources;       ///< The layers whose results it reads.
+  double product_operations = 0;  ///< Multiplications plus additions, in products and convolutions only.
+  int64_t moved_bytes = 0;        ///< What it reads and writes, counted once.
+  int64_t live_bytes = 0;         ///< Of all activations that exist while it runs, without scratch.
+};
+
 }  // namespace tenon

@@ -27,6 +27,22 @@ struct Node {
   std::string name;
 };
 
+/// A node of the main graph.
+struct NodeInfo {
+  std::string name;
+  std::string op_type;
+  std::vector<std::string> inputs;  ///< With the outer tensors that its branches or body read.
+  std::vector<std::string> outputs;
+  std::vector<std::string> inner_nodes;  ///< The names of those in its branches or body.
+};
+
+/// An input or output, as the model declares it.
+struct TensorInfo {
+  std::string name;
+  std::optional<DataType> type;
+  std::optional<Dims> shape;  ///< -1 where dynamic; empty if the rank is unknown.
+};
+
 /// An ONNX model that can be inspected, edited and built. It is a value: editing it changes neither its
 /// copies nor the engines built from it.
 class TENON_API Network {
@@ -48,6 +64,15 @@ class TENON_API Network {
   Network& unmark_output(const std::string& tensor_name);
   void save_onnx(const std::string& path) const;
 
+  /// The nodes that compute `outputs`, going back no further than the tensors given here. Those that are
+  /// needed become inputs of the same type and shape, or weights.
+  Network subgraph(const NamedTensors& inputs, const NamedTensors& weights,
+                   const std::vector<std::string>& outputs) const;
+
+  /// Each comes after those that it reads from.
+  std::vector<NodeInfo> nodes() const;
+  std::vector<TensorInfo> inputs() const;
+  std::vector<TensorInfo> outputs() const;
   std::vector<std::string> input_names() const;
   std::vector<std::string> output_names() const;
 

@@ -18,7 +18,8 @@ TENON_API void save_tensors(const std::string& path, const NamedTensors& tensors
 /// that name, and any other the name at its position.
 TENON_API NamedTensors load_tensor_folder(const std::string& folder, const std::string& prefix,
                                           const std::vector<std::string>& names);
-/// Writes the tensors in the order of `names`, and creates the folder if need be.
+/// Writes the tensors in the order of `names`, in place of any earlier set, and creates the folder if need
+/// be.
 TENON_API void save_tensor_folder(const std::string& folder, const std::string& prefix,
                                   const std::vector<std::string>& names, const NamedTensors& tensors);
 

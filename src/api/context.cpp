@@ -148,6 +148,14 @@ void Context::report_to_profiler() {
   between_enqueues(state_, [](ContextState& context) { context.report_to_profiler(); });
 }
 
+std::vector<LayerCost> Context::layer_costs() const {
+  return between_enqueues(state_, [](ContextState& context) { return context.layer_costs(); });
+}
+
+void Context::save_inputs_if_not_finite(std::string folder) {
+  set(state_, &api::ContextOptions::non_finite_folder, std::move(folder));
+}
+
 void Context::set_debug_listener(const std::optional<DebugListener>& listener) {
   locked(state_, [&](ContextState& context) { context.set_listener(listener ? listener->state_ : nullptr); });
 }

@@ -62,10 +62,13 @@ void ContextState::launch(const Stream& stream) {
   native::Device& device = engine->native_device();
   const bool is_capturing = !is_in_run_ && device.is_capturing(stream.handle());
   const bool times_layers = static_cast<bool>(options.profiler);
-  if (is_capturing && (times_layers || options.debug_sync || has_listener() || !caches_.empty())) {
-    fail(Status::not_supported,
-         "a profiler, debug sync, a debug listener or a cache needs the host at every enqueue, "
-         "so the enqueue cannot be captured; remove it first");
+  const bool checks_outputs = !options.non_finite_folder.empty();
+  if (is_capturing &&
+      (times_layers || options.debug_sync || has_listener() || checks_outputs || !caches_.empty())) {
+    fail(
+        Status::not_supported,
+        "a profiler, debug sync, a debug listener, a check of the outputs or a cache needs the host at every "
+        "enqueue, so the enqueue cannot be captured; remove it first");
   }
   const WeightGate::Use weights(engine->gate);
   is_enqueuing = true;
@@ -83,7 +86,7 @@ void ContextState::launch(const Stream& stream) {
     if (!is_known(shape)) {
       addresses_[index] = nullptr;
     } else if (!slot.is_bound || (slot.allocator && !is_in_run_)) {
-      addresses_[index] = allocate_output(index, shape);
+      allocate_output(index, shape);
     }
   }
 
@@ -99,6 +102,8 @@ void ContextState::launch(const Stream& stream) {
                          .times_layers = times_layers,
                          .syncs_layers = options.debug_sync};
   if (!is_capturing) work.order_before(stream);
+  // Now, since the caller may overwrite them as soon as they are consumed.
+  const NamedTensors inputs = checks_outputs ? download_inputs(stream) : NamedTensors();
   if (run.nvtx != Verbosity::none) device.push_range(options.name);
   const OnExit close_range([&] {
     if (run.nvtx != Verbosity::none) device.pop_range();
@@ -114,9 +119,14 @@ void ContextState::launch(const Stream& stream) {
   advance_caches();
   has_results_ = true;
   has_layer_times_ = times_layers;
+  if (checks_outputs) save_if_outputs_are_not_finite(inputs, stream);
 }
 
 void* ContextState::allocate_output(size_t index, const Dims& shape) {
+  return addresses_[index] = memory_for_output(index, shape);
+}
+
+void* ContextState::memory_for_output(size_t index, const Dims& shape) {
   const IoPort& output = port(index);
   Slot& slot = slots_[index];
   slot.produced_shape = shape;
@@ -218,6 +228,11 @@ void ContextState::report_to_profiler() {
   is_enqueuing = true;
   const OnExit leave([&] { is_enqueuing = false; });
   options.profiler(times);
+}
+
+std::vector<LayerCost> ContextState::layer_costs() const {
+  if (!has_results_) fail(Status::invalid_state, "the layers' costs follow from an enqueue; make one first");
+  return compiled_->layer_costs();
 }
 
 void ContextState::trim() {

@@ -23,6 +23,7 @@ struct ContextOptions {
   bool debug_sync = false;
   std::map<std::string, bool, std::less<>> marked_tensors;
   bool listens_to_unfused = false;
+  std::string non_finite_folder;
 };
 
 /// The state behind a Context, whose handles hold `mutex` around every call. Its methods are spread over the
@@ -45,6 +46,7 @@ class ContextState final : private backend::Callbacks {
   void enqueue(const Stream& stream);
   void synchronize();
   void report_to_profiler();
+  std::vector<LayerCost> layer_costs() const;
   void set_listener(std::shared_ptr<ListenerState> listener);
   void trim();
 
@@ -127,6 +129,7 @@ class ContextState final : private backend::Callbacks {
 
   // context_enqueue.cpp.
   void launch(const Stream& stream);
+  void* memory_for_output(size_t index, const Dims& shape);
   void* allocate_output(size_t index, const Dims& shape) override;
   native::Memory allocate_temporary(int64_t bytes) override;
   bool listens_to(const std::string& name) const override;
@@ -134,6 +137,12 @@ class ContextState final : private backend::Callbacks {
                  const std::function<Tensor()>& read) override;
 
   void check_cancelled() override;
+
+  // context_finite_check.cpp.
+  /// A dense copy of what is at the tensor's address in this enqueue.
+  Tensor download(size_t index, const Dims& shape, const Stream& stream) const;
+  NamedTensors download_inputs(const Stream& stream) const;
+  void save_if_outputs_are_not_finite(const NamedTensors& inputs, const Stream& stream);
 
   // context_run.cpp.
   void take_inputs(const NamedTensors& inputs);

@@ -7,9 +7,9 @@
 
 namespace tenon {
 
-Engine build(const Network& network, const BuildOptions& options) {
+Engine build(const Network& network, const BuildOptions& options, const TimingCache& cache) {
   return api::Reporter{options.logger, options.error_recorder}.guard(
-      [&] { return Engine(std::make_shared<api::EngineState>(network.model(), options)); });
+      [&] { return Engine(std::make_shared<api::EngineState>(network.model(), options, &cache.state())); });
 }
 
 Engine Engine::load(const std::string& path, const LoadOptions& options) {
@@ -22,7 +22,7 @@ Engine Engine::load(const std::string& path, const LoadOptions& options) {
     file.options.logger = options.logger;
     file.options.error_recorder = options.error_recorder;
     return Engine(std::make_shared<api::EngineState>(std::make_shared<onnx::Model>(std::move(file.model)),
-                                                     std::move(file.options), file.cache_key,
+                                                     std::move(file.options), nullptr, file.cache_key,
                                                      std::move(file.cache)));
   });
 }

@@ -20,6 +20,7 @@ namespace {
 using Bytes = std::span<const std::byte>;
 
 constexpr std::string_view kMagic = "\x89TENON\r\n";
+constexpr std::string_view kTimingMagic = "\x89TIMING1";
 constexpr uint64_t kFormatVersion = 1;
 constexpr int64_t kWeightAlignment = 4096;
 
@@ -63,6 +64,15 @@ class ChecksummedFile {
   XXH3_state_t hash_{};
   os::AtomicFile file_;
 };
+
+/// What a ChecksummedFile was given; empty if it is damaged.
+std::optional<std::string_view> checked_part(std::string_view content) {
+  uint64_t checksum = 0;
+  if (content.size() < sizeof checksum) return std::nullopt;
+  content.remove_suffix(sizeof checksum);
+  std::memcpy(&checksum, content.data() + content.size(), sizeof checksum);
+  return checksum == XXH3_64bits(content.data(), content.size()) ? std::optional(content) : std::nullopt;
+}
 
 bool is_tensorrt_plan(std::string_view content) {
   const auto has_plan_magic = [](std::string_view plan) {
@@ -157,11 +167,7 @@ void write_engine_file(const std::string& path, const EngineFile& file,
 EngineFile read_engine_file(const std::string& path) {
   const os::MappedFile mapped = os::map_file(path);
   const Header header = read_header(path, mapped.text());
-  uint64_t checksum = 0;
-  const size_t checked_size = mapped.bytes.size() - sizeof checksum;
-  std::memcpy(&checksum, mapped.bytes.data() + checked_size, sizeof checksum);
-  if (checksum != XXH3_64bits(mapped.bytes.data(), checked_size))
-    fail_damaged(path, "its checksum does not match");
+  if (!checked_part(mapped.text())) fail_damaged(path, "its checksum does not match");
 
   EngineFile file;
   try {
@@ -179,6 +185,21 @@ bool is_engine_file(const std::string& path) {
   if (path.ends_with(".tenon")) return true;
   const os::MappedFile mapped = os::map_file(path);
   return resembles_engine(mapped.text()) || is_tensorrt_plan(mapped.text());
+}
+
+void write_timing_file(const std::string& path, const TimingCacheState::Caches& caches) {
+  const std::string content = std::string(kTimingMagic) + encode_timings(caches);
+  ChecksummedFile output(path);
+  output.write(std::as_bytes(std::span(content)));
+  output.commit();
+}
+
+TimingCacheState::Caches read_timing_file(const std::string& path) {
+  const os::MappedFile mapped = os::map_file(path);
+  const std::optional<std::string_view> content = checked_part(mapped.text());
+  if (!content || !content->starts_with(kTimingMagic))
+    fail(Status::invalid_argument, "'{}' is damaged, or is not a timing cache of Tenon's", path);
+  return decode_timings(content->substr(kTimingMagic.size()));
 }
 
 }  // namespace tenon::api

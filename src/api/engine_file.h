@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "native/device.h"
+#include "api/timing_cache_state.h"
 #include "onnx/model.h"
 #include "tenon/build_options.h"
 
@@ -21,5 +21,8 @@ void write_engine_file(const std::string& path, const EngineFile& file,
 /// The weights stay mapped.
 EngineFile read_engine_file(const std::string& path);
 bool is_engine_file(const std::string& path);
+
+void write_timing_file(const std::string& path, const TimingCacheState::Caches& caches);
+TimingCacheState::Caches read_timing_file(const std::string& path);
 
 }  // namespace tenon::api

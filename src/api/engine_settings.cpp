@@ -15,6 +15,29 @@ namespace api {
 
 using nlohmann::json;
 
+namespace {
+
+json encode_cache(const native::KernelCache& cache) {
+  json entries = json::object();
+  for (const auto& [key, value] : cache) entries[key] = json::binary({value.begin(), value.end()});
+  return entries;
+}
+
+native::KernelCache decode_cache(const json& entries) {
+  native::KernelCache cache;
+  for (const auto& [key, value] : entries.items())
+    cache[key].assign(value.get_binary().begin(), value.get_binary().end());
+  return cache;
+}
+
+std::string cbor_of(const json& value) {
+  std::string section;
+  json::to_cbor(value, section);
+  return section;
+}
+
+}  // namespace
+
 std::string encode_settings(const EngineFile& file) {
   json settings = file.options;
   settings["backend"] = file.options.backend.value_or(Backend::cpu);
@@ -24,11 +47,8 @@ std::string encode_settings(const EngineFile& file) {
     if (io.type) formats[name]["type"] = *io.type;
   }
   settings["cache_key"] = file.cache_key;
-  json& cache = settings["cache"] = json::object();
-  for (const auto& [key, value] : file.cache) cache[key] = json::binary({value.begin(), value.end()});
-  std::string section;
-  json::to_cbor(settings, section);
-  return section;
+  settings["cache"] = encode_cache(file.cache);
+  return cbor_of(settings);
 }
 
 void decode_settings(std::string_view section, EngineFile& file) {
@@ -41,11 +61,26 @@ void decode_settings(std::string_view section, EngineFile& file) {
       if (io.contains("type")) file.options.io_formats[name].type = io.at("type").get<DataType>();
     }
     settings.at("cache_key").get_to(file.cache_key);
-    for (const auto& [key, value] : settings.at("cache").items()) {
-      file.cache[key].assign(value.get_binary().begin(), value.get_binary().end());
-    }
+    file.cache = decode_cache(settings.at("cache"));
   } catch (const json::exception& error) {
     fail(Status::invalid_argument, "its settings cannot be read ({})", error.what());
+  }
+}
+
+std::string encode_timings(const TimingCacheState::Caches& caches) {
+  json all = json::object();
+  for (const auto& [key, cache] : caches) all[key] = encode_cache(cache);
+  return cbor_of(all);
+}
+
+TimingCacheState::Caches decode_timings(std::string_view section) {
+  try {
+    TimingCacheState::Caches caches;
+    const json all = json::from_cbor(section);
+    for (const auto& [key, entries] : all.items()) caches[key] = decode_cache(entries);
+    return caches;
+  } catch (const json::exception& error) {
+    fail(Status::invalid_argument, "the timing cache cannot be read ({})", error.what());
   }
 }
 

@@ -8,4 +8,7 @@ namespace tenon::api {
 std::string encode_settings(const EngineFile& file);
 void decode_settings(std::string_view section, EngineFile& file);
 
+std::string encode_timings(const TimingCacheState::Caches& caches);
+TimingCacheState::Caches decode_timings(std::string_view section);
+
 }  // namespace tenon::api

@@ -6,6 +6,7 @@
 #include "api/engine_file.h"
 #include "api/formats.h"
 #include "api/profiles.h"
+#include "onnx/walk.h"
 
 namespace tenon::api {
 namespace {
@@ -20,6 +21,23 @@ BuildOptions completed(BuildOptions options, const onnx::Model& model) {
   return options;
 }
 
+/// Throws a suggestion, if the options misspell a node or a tensor.
+void explain_unknown_names(const BuildOptions& options, const onnx::Graph& graph) {
+  std::vector<std::string> nodes;
+  std::vector<std::string> tensors = names_of(graph.inputs);
+  onnx::for_each_node(graph.nodes, &graph, [&](const onnx::Node& node, const onnx::Graph*) {
+    nodes.push_back(node.name);
+    tensors.insert(tensors.end(), node.outputs.begin(), node.outputs.end());
+  });
+  for (const std::string& name : options.pin_fp32) {
+    if (std::ranges::count(nodes, name) == 0) fail_unknown_name(name, "a node to pin to float32", nodes);
+  }
+  for (const std::string& name : options.mark_debug) {
+    if (std::ranges::count(tensors, name) == 0)
+      fail_unknown_name(name, "a tensor to mark for debugging", tensors);
+  }
+}
+
 const ShapeRange* find_range(const std::map<std::string, ShapeRange>& ranges, const std::string& name) {
   const auto found = ranges.find(name);
   return found != ranges.end() ? &found->second : nullptr;
@@ -28,7 +46,7 @@ const ShapeRange* find_range(const std::map<std::string, ShapeRange>& ranges, co
 }  // namespace
 
 EngineState::EngineState(std::shared_ptr<const onnx::Model> source, BuildOptions requested,
-                         const std::string& cache_key, native::KernelCache cache)
+                         TimingCacheState* timings, const std::string& cache_key, native::KernelCache cache)
     : model(std::move(source)),
       options(completed(std::move(requested), *model)),
       device(options.backend, options.device, options.threads),
@@ -39,7 +57,11 @@ EngineState::EngineState(std::shared_ptr<const onnx::Model> source, BuildOptions
       reporter_{options.logger, options.error_recorder} {
   const auto start = std::chrono::steady_clock::now();
   options.backend = device.backend();
-  if (cache_key == this->cache_key()) {
+  // Another back end's cache may hold a whole engine, weights included.
+  const bool shares_timings = timings != nullptr && device.backend() != Backend::tensorrt;
+  if (shares_timings) {
+    cache_ = timings->find(this->cache_key());
+  } else if (cache_key == this->cache_key()) {
     cache_ = std::move(cache);
   } else if (!cache.empty()) {
     reporter_.log(Severity::warning,
@@ -48,7 +70,13 @@ EngineState::EngineState(std::shared_ptr<const onnx::Model> source, BuildOptions
   }
   reporter_.log(Severity::info, format("back end {} on {}, precision {}", device.backend(), device.name(),
                                        options.precision));
-  compiled = device.runtime().build(model, options, cache_);
+  try {
+    compiled = device.runtime().build(model, options, cache_);
+  } catch (const Error& error) {
+    if (error.status() == Status::not_found) explain_unknown_names(options, model->graph);
+    throw;
+  }
+  if (shares_timings) timings->add(this->cache_key(), cache_);
   options.progress = nullptr;
 
   for (const backend::IoTensor& tensor : compiled->io_tensors()) add_port(tensor);

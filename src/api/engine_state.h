@@ -3,6 +3,7 @@
 #include <set>
 
 #include "api/reporter.h"
+#include "api/timing_cache_state.h"
 #include "api/weight_gate.h"
 #include "api/work_tracker.h"
 #include "backend/backend.h"
@@ -26,8 +27,9 @@ struct IoPort {
 /// construction, but for the last two.
 class EngineState {
  public:
-  /// `cache` is used if `cache_key` is this release's and device's.
-  EngineState(std::shared_ptr<const onnx::Model> model, BuildOptions options,
+  /// A build has `timings`. A load has its file's `cache`, used if `cache_key` is this release's and
+  /// device's.
+  EngineState(std::shared_ptr<const onnx::Model> model, BuildOptions options, TimingCacheState* timings,
               const std::string& cache_key = {}, native::KernelCache cache = {});
 
   void save(const std::string& path);

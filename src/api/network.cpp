@@ -5,6 +5,7 @@
 #include <set>
 
 #include "api/reporter.h"
+#include "api/subgraph.h"
 #include "backend/load.h"
 #include "base/os.h"
 #include "onnx/read.h"
@@ -42,6 +43,18 @@ onnx::Attribute to_onnx(const Attribute& attribute) {
         return {};
       },
       attribute);
+}
+
+std::vector<TensorInfo> describe(const std::vector<onnx::ValueInfo>& declared) {
+  std::vector<TensorInfo> tensors;
+  for (const onnx::ValueInfo& value : declared) {
+    TensorInfo& tensor = tensors.emplace_back(TensorInfo{value.name, value.type});
+    if (!value.shape) continue;
+    Dims& shape = tensor.shape.emplace();
+    for (const onnx::Dimension& dimension : *value.shape)
+      shape.push_back(std::max<int64_t>(dimension.extent, -1));
+  }
+  return tensors;
 }
 
 }  // namespace
@@ -198,6 +211,20 @@ void Network::save_onnx(const std::string& path) const {
   os::write_file(path, onnx::serialize_model(model));
 }
 
+Network Network::subgraph(const NamedTensors& inputs, const NamedTensors& weights,
+                          const std::vector<std::string>& outputs) const {
+  for (const NamedTensors* given : {&inputs, &weights}) {
+    for (const auto& [name, tensor] : *given) state_->expect_known(name);
+  }
+  for (const std::string& name : outputs) state_->expect_known(name);
+  onnx::Model model = state_->model;
+  model.graph = api::extract_subgraph(model.graph, inputs, weights, outputs);
+  return Network(std::move(model));
+}
+
+std::vector<NodeInfo> Network::nodes() const { return api::describe_nodes(state_->model.graph); }
+std::vector<TensorInfo> Network::inputs() const { return describe(state_->model.graph.inputs); }
+std::vector<TensorInfo> Network::outputs() const { return describe(state_->model.graph.outputs); }
 std::vector<std::string> Network::input_names() const { return api::names_of(state_->model.graph.inputs); }
 std::vector<std::string> Network::output_names() const { return api::names_of(state_->model.graph.outputs); }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/suggest.h"
+
 namespace tenon {
 
 struct ErrorRecorder::State {
@@ -60,7 +62,8 @@ std::string list_names(const std::vector<std::string>& names) {
 }
 
 void fail_unknown_name(std::string_view name, std::string_view kind, const std::vector<std::string>& valid) {
-  fail(Status::not_found, "'{}' is not {}; the valid names are: {}", name, kind, list_names(valid));
+  fail(Status::not_found, "'{}' is not {}{}; the valid names are: {}", name, kind, suggestion(name, valid),
+       list_names(valid));
 }
 
 }  // namespace api

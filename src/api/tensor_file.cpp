@@ -95,6 +95,9 @@ void save_tensor_folder(const std::string& folder, const std::string& prefix,
           .write(onnx::serialize_tensor(name, tensor->second));
     }
     for (os::AtomicFile& file : files) file.commit();
+    // The rest of an earlier, longer set would be read as part of this one.
+    size_t stale = names.size();
+    while (fs::remove(numbered_file(folder, prefix, stale), problem)) ++stale;
   } catch (const Error&) {
     if (is_new) fs::remove(folder, problem);
     throw;

@@ -101,6 +101,8 @@ class Context {
   virtual void check_faults() = 0;
   /// Of the last enqueue that had `times_layers`, which has finished.
   virtual std::vector<LayerTime> layer_times() = 0;
+  /// One per layer, at the present shapes; empty if the back end cannot tell.
+  virtual std::vector<LayerCost> layer_costs() const { return {}; }
   /// Drops cached shapes, except captured ones, and temporary memory. set_shapes() comes before the next
   /// enqueue.
   virtual void trim() = 0;

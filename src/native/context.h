@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "native/binding_cache.h"
+#include "native/layer_costs.h"
 #include "native/layer_timer.h"
 #include "native/pool.h"
 #include "native/shapes.h"
@@ -21,6 +22,7 @@ class Context final : public backend::Context {
   void enqueue(const backend::Run& run) override;
   void check_faults() override;
   std::vector<LayerTime> layer_times() override { return timer_.times(plan_); }
+  std::vector<LayerCost> layer_costs() const override { return native::layer_costs(plan_, symbols_); }
   void trim() override;
   bool share_cache(size_t past, size_t present, int axis, int64_t capacity) override;
 

@@ -15,7 +15,8 @@ std::vector<const Graph*> subgraphs_of(const Node& node) {
   return graphs;
 }
 
-/// Its inputs, and the outer names that its subgraphs read.
+}  // namespace
+
 std::vector<std::string_view> names_read_by(const Node& node) {
   std::vector<std::string_view> names(node.inputs.begin(), node.inputs.end());
   for (const Graph* graph : subgraphs_of(node)) {
@@ -33,8 +34,6 @@ std::vector<std::string_view> names_read_by(const Node& node) {
   }
   return names;
 }
-
-}  // namespace
 
 void for_each_node(std::span<const Node> nodes, const Graph* graph,
                    const std::function<void(const Node&, const Graph*)>& visit) {

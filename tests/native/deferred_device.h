@@ -34,6 +34,10 @@ class DeferredDevice final : public Device {
                                                      const CompileOptions& options,
                                                      KernelCache& cache) override;
   std::unique_ptr<Sequence> create_sequence(bool is_reused) override;
+  void with_thread_limit(int threads, const std::function<void()>& work) override {
+    thread_limit = threads;
+    work();
+  }
   Memory allocate(int64_t bytes) override;
   Memory allocate_pinned(int64_t bytes) override { return cpu_->allocate_pinned(bytes); }
   bool can_access(const void* address) const override;
@@ -58,6 +62,7 @@ class DeferredDevice final : public Device {
 
   Counts counts;
   int finished_launches = 0;
+  int thread_limit = 0;     ///< The last one set.
   Work* capture = nullptr;  ///< If set, work goes there instead of the queue.
   std::vector<std::vector<int64_t>> tuning_points;
   std::vector<int64_t> persisted_bytes;
