@@ -6,6 +6,7 @@
 #include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/format.h"
 #include "cuda/sequence.h"
@@ -46,8 +47,9 @@ native::DeviceTraits traits_of(const Gpu& gpu) {
                               .has_float16 = true,
                               .has_bfloat16 = gpu.capability >= 80,
                               .buffer_alignment = 16,
-                              .max_attention_head = gpu.capability >= 80 ? 256 : 128};
-  traits.cache_key = format("{} sm_{} x{}", traits.name, gpu.capability, gpu.processors);
+                              .max_attention_head = gpu.capability >= 80 ? 256 : 128,
+                              .folds_norms = gpu.is_hopper() && !getenv("XNOFOLD")};
+  traits.cache_key = format("{} sm_{} x{} {}", traits.name, gpu.capability, gpu.processors, gpu.is_generic);
   for (const auto& [library, version] : traits.versions) traits.cache_key += " " + version;
   return traits;
 }
@@ -196,11 +198,13 @@ Gpu find_gpu(int ordinal) {
   if (ordinal < 0 || ordinal >= count)
     fail(Status::invalid_argument, "there is no GPU number {}: this machine has {}, numbered from 0", ordinal,
          count);
+  const char* const generic = std::getenv("TENON_CUDA_GENERIC");
   const Gpu gpu{ordinal,
                 10 * attribute(cudaDevAttrComputeCapabilityMajor, ordinal) +
                     attribute(cudaDevAttrComputeCapabilityMinor, ordinal),
                 attribute(cudaDevAttrMultiProcessorCount, ordinal),
-                attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal)};
+                attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal),
+                generic != nullptr && generic == std::string_view("1")};
   if (gpu.capability < kOldestCapability) {
     fail(Status::dependency_missing,
          "GPU {} has compute capability {}.{}, and Tenon needs 7.5 (Turing) or later", ordinal,

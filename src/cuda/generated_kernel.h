@@ -37,7 +37,7 @@ class GeneratedLaunch final : public native::Launch {
   /// Gives new addresses to the graph node that this launch was captured as.
   void update(cudaGraphExec_t graph, cudaGraphNode_t node, const native::Arguments& arguments);
 
- int64_t weight_bytes() const { return geometry_.weight_bytes; }
+  int64_t weight_bytes() const { return geometry_.weight_bytes; }
   /// Has the kernel bring a later kernel's weights into the L2 cache.
   void prefetch(const void* address, int64_t bytes);
 

@@ -17,7 +17,16 @@ struct Gpu {
   int processors = 132;
   int64_t shared_bytes_per_block = 227 << 10;
 
-  bool is_hopper() const { return capability == 90; }
+  /// Keeps to what Ampere and Ada have, so that their path can be tested and timed on a newer GPU.
+  bool is_generic = false;
+
+  bool is_hopper() const { return capability == 90 && !is_generic; }
+  /// Whether a warp's tensor-core instructions take this floating type.
+  bool multiplies_tiles(DataType type) const {
+    return type == DataType::float16 || (type != DataType::float64 && capability >= 80);
+  }
+  /// Whether a kernel can start before its predecessor ends.
+  bool overlaps_kernels() const { return capability >= 90 && !is_generic; }
 };
 
 inline int64_t ceil_div(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }

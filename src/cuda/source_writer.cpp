@@ -117,12 +117,12 @@ KernelPointer SourceWriter::finish(const std::string& name, Planner planner) {
   if (extents_.empty()) extents_.emplace_back(0);
   std::string source = format(
       "using Index = {};\nusing WindowAxis = WindowAxisOf<Index>;\n"
-      "struct Params {{ {}void* operands[{}]; int* fault; Int64 fault_code; const char* upcoming; Int64 upcoming_bytes; "
-      " Int64 extents[{}]; }};\n{}",
+      "struct Params {{ {}void* operands[{}]; int* fault; Int64 fault_code; const char* upcoming; Int64 "
+      "upcoming_bytes; Int64 extents[{}]; }};\n{}",
       is_small ? "int" : "Int64", has_tensor_maps_ ? "TensorMap maps[3]; " : "",
       spec_.inputs.size() + spec_.outputs.size(), extents_.size(), body_);
   return std::make_shared<GeneratedKernel>(toolbox_.compiler.request(name, std::move(source)), extents_,
-                                           std::move(planner), toolbox_.gpu.capability >= 90);
+                                           std::move(planner), toolbox_.gpu.overlaps_kernels());
 }
 
 KernelPointer SourceWriter::finish(const std::string& name, int threads, const ir::Extent& total) {

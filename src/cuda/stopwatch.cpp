@@ -45,7 +45,9 @@ Stopwatch::Stopwatch(Toolbox& toolbox) {
   noise_ = writer.finish("noise", 256, count);
 }
 
-void Stopwatch::fill(const Buffer& buffer) { noise_->bind(Dims{buffer.bytes / 4})->run({{buffer.memory.get()}}, stream_.get()); }
+void Stopwatch::fill(const Buffer& buffer) {
+  noise_->bind(Dims{buffer.bytes / 4})->run({{buffer.memory.get()}}, stream_.get());
+}
 
 std::byte* Stopwatch::reserve(Buffer& buffer, int64_t bytes) {
   if (bytes > buffer.bytes) {

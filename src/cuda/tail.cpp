@@ -7,13 +7,18 @@ namespace {
 
 using ir::ScalarOp;
 
-std::string expression(const ir::Instruction& instruction, bool takes_value, bool is_coarse) {
+std::string operand_expression(const Tail& tail, int operand) {
+  const int input = operand - (tail.takes_value ? 1 : 0);
+  if (input < 0) return "values[i]";
+  if (input < std::ssize(tail.inputs)) return format("fetched.input{}[i]", input);
+  return input == std::ssize(tail.inputs) ? "statistics.mean" : "statistics.scale";
+}
+
+std::string expression(const ir::Instruction& instruction, const Tail& tail, bool is_coarse) {
   const std::string_view type = register_name(instruction.type);
   const int first = instruction.arguments[0];
   switch (instruction.op) {
-    case ScalarOp::operand:
-      return takes_value && first == 0 ? "values[i]"
-                                       : format("fetched.input{}[i]", first - (takes_value ? 1 : 0));
+    case ScalarOp::operand: return operand_expression(tail, first);
     case ScalarOp::literal:
       return is_floating(instruction.type)
                  ? real_literal(instruction.real)
@@ -37,7 +42,7 @@ Tail Tail::of(const native::KernelSpec& spec, const ir::Program& program, size_t
               const AxisGroups& groups) {
   Tail tail{program.empty() ? ir::copy_program(ir::register_type(spec.outputs[0].type)) : program};
   for (size_t i = first_input; i < spec.inputs.size(); ++i) tail.inputs.emplace_back(spec, i, groups);
-  for (size_t i = 0; i < spec.outputs.size(); ++i)
+  for (size_t i = 0; i < tail.program.results.size(); ++i)
     tail.outputs.emplace_back(spec, spec.inputs.size() + i, groups);
   return tail;
 }
@@ -45,6 +50,7 @@ Tail Tail::of(const native::KernelSpec& spec, const ir::Program& program, size_t
 Tail Tail::of_product(const native::KernelSpec& spec) {
   const AxisGroups groups = product_groups(spec);
   Tail tail = of(spec, epilogue_program(spec), spec.inputs.size(), groups);
+  tail.takes_statistics = ir::epilogue_of(spec.op)->moments.has_value();
   for (const native::Operand& operand : epilogue_operands(spec))
     tail.inputs.emplace_back(2 + tail.inputs.size(), operand, groups);
   return tail;
@@ -53,7 +59,8 @@ Tail Tail::of_product(const native::KernelSpec& spec) {
 void Tail::write(SourceWriter& writer, int width) const {
   writer.constant("kWidth", width);
   writer.constant("kFetchesOnlyWeights",
-                  std::all_of(inputs.begin(), inputs.end(), [](const Access& a) { return a.is_weight; }));
+                  !takes_statistics &&
+                      std::all_of(inputs.begin(), inputs.end(), [](const Access& a) { return a.is_weight; }));
   writer.line("struct Fetched {{");
   for (size_t i = 0; i < inputs.size(); ++i)
     writer.line("  Pack<{}, kWidth> input{};", type_name(inputs[i].type), i);
@@ -61,8 +68,8 @@ void Tail::write(SourceWriter& writer, int width) const {
   for (const Access& input : inputs) writer.line("    {},", writer.load(input, width));
   writer.line("  }};\n}}\ntemplate <class Values>");
   writer.line(
-      "INLINE void finish(const Params& p, Index row, Index column, const Values& values, const Fetched& "
-      "fetched) {{");
+      "INLINE float2 finish(const Params& p, Index row, Index column, const Values& values, const Fetched& "
+      "fetched, Statistics statistics = {{}}) {{");
   for (size_t i = 0; i < outputs.size(); ++i)
     writer.line("  {} result{}[kWidth];", register_name(outputs[i].type), i);
   writer.line("  UNROLL for (int i = 0; i < kWidth; ++i) {{");
@@ -70,13 +77,36 @@ void Tail::write(SourceWriter& writer, int width) const {
       std::all_of(outputs.begin(), outputs.end(), [](const Access& a) { return is_16_bit_float(a.type); });
   for (size_t i = 0; i < program.code.size(); ++i) {
     writer.line("    const {} v{} = {};", register_name(program.code[i].type), i,
-                expression(program.code[i], takes_value, is_coarse));
+                expression(program.code[i], *this, is_coarse));
   }
   for (size_t i = 0; i < outputs.size(); ++i) writer.line("    result{}[i] = v{};", i, program.results[i]);
   writer.line("  }}");
   for (size_t i = 0; i < outputs.size(); ++i)
     writer.line("  {};", writer.store(outputs[i], width, format("result{}", i)));
-  writer.line("}}");
+  writer.line("  float2 moments = {{}};");
+  writer.line(
+      "  UNROLL for (const float x : result0) moments = {{moments.x + x, fmaf(x, x, moments.y)}};\n  return "
+      "moments;\n}}");
+}
+
+bool uses_moments(const native::KernelSpec& spec) {
+  const ir::Epilogue& epilogue = *ir::epilogue_of(spec.op);
+  return epilogue.stores_moments || epilogue.moments;
+}
+
+void write_moments(SourceWriter& writer, const native::KernelSpec& spec) {
+  const ir::Epilogue& epilogue = *ir::epilogue_of(spec.op);
+  const ir::RowMoments moments = epilogue.moments.value_or(ir::RowMoments{});
+  writer.constant("kTakesMoments", epilogue.moments.has_value());
+  writer.constant("kStoresMoments", epilogue.stores_moments);
+  writer.constant("kMomentRuns", static_cast<int>(moments.count / ir::kMomentColumns));
+  writer.constant("kIsCentered", moments.centered);
+  writer.constant("kEpsilon", real_literal(moments.epsilon));
+  writer.line("INLINE float* moments_in(const Params& p) {{ return {}; }}",
+              epilogue.moments ? writer.pointer(spec.inputs.size() - 1) : "nullptr");
+  writer.line("INLINE float* moments_out(const Params& p) {{ return {}; }}",
+              epilogue.stores_moments ? writer.pointer(spec.inputs.size() + 1) : "nullptr");
+  writer.include("moments");
 }
 
 AxisGroups product_groups(const native::KernelSpec& spec) {
@@ -114,6 +144,7 @@ ir::Program epilogue_program(const native::KernelSpec& spec) {
 
 std::vector<native::Operand> epilogue_operands(const native::KernelSpec& spec) {
   std::vector<native::Operand> operands(spec.inputs.begin() + 2, spec.inputs.end());
+  if (ir::epilogue_of(spec.op)->moments) operands.pop_back();
   if (ir::epilogue_of(spec.op)->has_bias) {
     native::Operand& bias = operands.front();
     bias.shape = spec.outputs[0].shape;

@@ -11,6 +11,8 @@ struct Tail {
   bool takes_value = true;
   std::vector<Access> inputs;
   std::vector<Access> outputs;
+  /// Operands past the inputs are the row's statistics.
+  bool takes_statistics = false;
 
   /// `program` (or a plain store, if it is empty) over the spec's inputs from `first_input` and all its
   /// outputs.
@@ -23,8 +25,14 @@ struct Tail {
 
   /// Defines kWidth, kFetchesOnlyWeights, `Fetched fetch(p, row, column)`, which loads the inputs, and
   /// `finish(p, row, column, values, fetched)`. They are apart so that a kernel can hide the loads' latency.
+  /// finish() gives the sum and the sum of squares of what it stored first.
   void write(SourceWriter& writer, int width) const;
 };
+
+/// Whether a product takes or stores row moments, which only our kernels can.
+bool uses_moments(const native::KernelSpec& spec);
+/// Writes what device/moments.cuh needs, and that file.
+void write_moments(SourceWriter& writer, const native::KernelSpec& spec);
 
 /// The columns of a product are its last axis, and those of a convolution its channels.
 AxisGroups product_groups(const native::KernelSpec& spec);
@@ -32,7 +40,7 @@ AxisGroups product_groups(const native::KernelSpec& spec);
 DataType sum_type(const native::KernelSpec& spec);
 /// The whole epilogue as a program over the product (operand 0) and the inputs that follow the factors.
 ir::Program epilogue_program(const native::KernelSpec& spec);
-/// The inputs that follow the factors, with the bias seen at the output's shape.
+/// The inputs that follow the factors, except moments, with the bias seen at the output's shape.
 std::vector<native::Operand> epilogue_operands(const native::KernelSpec& spec);
 
 }  // namespace tenon::cuda

@@ -19,11 +19,15 @@ size_t compile_cases(const Gpu& gpu, size_t case_stride, size_t hopper_stride) {
   size_t tilings = 0;
   std::set<std::string> attention_tilings;
   for (size_t i = 0; i < cases.size(); i += case_stride) {
-    const native::CompileOptions options{false, {cases[i].symbols}};
+    const native::CompileOptions options{cases[i].allows_tf32, {cases[i].symbols}};
     Toolbox toolbox{gpu, compiler, options};
     for (const Tactic& tactic : tactics_for(cases[i].spec, toolbox)) {
-      if (tactic.estimate && tilings++ % hopper_stride != 0) continue;
-      if (tactic.name.find("attention_") != std::string::npos && !attention_tilings.insert(tactic.name).second) continue;
+      if (tactic.name.find("hopper_") != std::string::npos && tactic.estimate &&
+          tilings++ % hopper_stride != 0)
+        continue;
+      if (tactic.name.find("attention_") != std::string::npos &&
+          !attention_tilings.insert(tactic.name).second)
+        continue;
       kernels.push_back(tactic.create());
     }
   }

@@ -51,6 +51,32 @@ ir::Epilogue add_ending(native::KernelSpec& spec, const ir::Extent& columns, End
   return epilogue;
 }
 
+// The two ways in which a folded norm reaches a product: through its left factor, and as its residual.
+ir::Epilogue add_normalised_ending(native::KernelSpec& spec, Ending ending) {
+  const Operand output = spec.outputs[0];
+  const Operand per_column{kFloat, output.shape, {0, 1}, 0, true};
+  const bool is_residual = ending == Ending::normalised_residual;
+  const int64_t count = spec.inputs[1].shape[is_residual ? 1 : 0].evaluate({});
+  const Operand moments = dense(kFloat, {output.shape[0], 2 * count / ir::kMomentColumns});
+  ir::Epilogue epilogue{.stores_moments = is_residual, .moments = ir::RowMoments{count, 0.5}};
+  spec.inputs.push_back(per_column);
+  if (is_residual) spec.inputs.insert(spec.inputs.end(), {per_column, output});
+  if (is_residual) spec.outputs.push_back(moments);
+  spec.inputs.push_back(moments);
+  std::vector<ir::Instruction>& code = epilogue.tail.code;
+  for (int operand = 0; operand < std::ssize(spec.inputs); ++operand)
+    code.push_back({ScalarOp::operand, kFloat, {operand}});
+  const auto then = [&](ScalarOp op, int a, int b = 0) {
+    code.push_back({op, kFloat, {a, b}});
+    return static_cast<int>(code.size()) - 1;
+  };
+  const int scaled = is_residual ? then(ScalarOp::mul, then(ScalarOp::mul, then(ScalarOp::sub, 3, 4), 5), 2)
+                                 : then(ScalarOp::mul, 0, 3);
+  const int shifted = then(ScalarOp::add, scaled, 1);
+  epilogue.tail.results = {then(is_residual ? ScalarOp::add : ScalarOp::gelu, shifted)};
+  return epilogue;
+}
+
 DataType product_type(DataType factor) { return bit_width(factor) == 8 ? DataType::int32 : factor; }
 
 void add_products(std::vector<Case>& cases) {
@@ -58,7 +84,13 @@ void add_products(std::vector<Case>& cases) {
                {
                    matmul_case(kHalf, 77, 160, 520, Ending::bias_residual),
                    matmul_case(kHalf, 4000, 1312, 136, Ending::bias_gelu),
+                   matmul_case(kHalf, 200, 192, 520, Ending::normalised_residual),
+                   matmul_case(kHalf, 70, 104, 384, Ending::normalised_gelu),
                    matmul_case(kHalf, 1, 1001, 192, Ending::bias),
+                   matmul_case(kHalf, 11, 96, 3080, Ending::normalised_residual),
+                   matmul_case(DataType::bfloat16, 3, 72, 384, Ending::normalised_gelu),
+                   conv_case(kHalf, {{2, 72, 11, 15}, 72, {5, 5}, 2, 4, 2, 72}, Ending::bias_residual),
+                   conv_case(kHalf, {{3, 7, 50}, 7, {4}, 1, 1, 1, 7}, Ending::gated),
                    matmul_case(DataType::bfloat16, 130, 72, 64, Ending::gated),
                    matmul_case(kHalf, 9, 10, 13, Ending::bias_relu),
                    matmul_case(kFloat, 33, 70, 50, Ending::bias_residual_relu),
@@ -75,8 +107,8 @@ void add_products(std::vector<Case>& cases) {
                    conv_case(kHalf, {{2, 80, 301}, 64, {3}, 2, 1}, Ending::bias_gelu),
                    conv_case(kHalf, {{2, 3, 37, 30}, 64, {7, 7}, 2, 3}, Ending::bias_relu),
                    conv_case(kHalf, {{1, 5, 12, 17}, 16, {3, 3}, 1, 1}, Ending::bias),
- conv_case(kHalf, {{3, 1, 400}, 32, {10}, 5}, Ending::none),
- conv_case(kHalf, {{2, 48, 9, 9}, 48, {3, 3}, 1, 1, 1, 48}, Ending::bias_relu),
+                   conv_case(kHalf, {{3, 1, 400}, 32, {10}, 5}, Ending::none),
+                   conv_case(kHalf, {{2, 48, 9, 9}, 48, {3, 3}, 1, 1, 1, 48}, Ending::bias_relu),
                    conv_case(kFloat, {{2, 12, 9, 9}, 12, {7, 7}, 1, 3, 1, 12}, Ending::bias),
                    conv_case(kFloat, {{2, 16, 10, 11}, 24, {3, 3}, 1, 1, 1, 2}, Ending::bias_residual_relu),
                    conv_case(kFloat, {{1, 4, 5, 6, 7}, 8, {2, 3, 2}}, Ending::none),
@@ -90,6 +122,33 @@ Case widened(Case test) {
   test.spec.name += "_widened";
   test.spec.outputs[0].type = kFloat;
   return test;
+}
+
+Case in_tf32(Case test) {
+  test.spec.name += "_tf32";
+  test.allows_tf32 = true;
+  return test;
+}
+
+Case with_unsigned_left(Case test) {
+  test.spec.name += "_unsigned";
+  test.spec.inputs[0].type = DataType::uint8;
+  return test;
+}
+
+void add_other_types(std::vector<Case>& cases) {
+  cases.insert(
+      cases.end(),
+      {
+          in_tf32(matmul_case(kFloat, 150, 96, 200, Ending::bias_residual)),
+          in_tf32(conv_case(kFloat, {{2, 36, 13, 9}, 64, {3, 3}, 1, 1}, Ending::bias_relu)),
+          in_tf32(conv_case(kFloat, {{2, 3, 21, 30}, 32, {7, 7}, 2, 3}, Ending::bias)),
+          in_tf32(attention_case(kFloat, {2, 3, 3, 77, 77, 64}, Masking::padding)),
+          attention_case(kFloat, {1, 4, 2, 50, 301, 40}, Masking::causal),
+          with_unsigned_left(matmul_case(DataType::int8, 140, 96, 1040, Ending::none)),
+          conv_case(DataType::int8, {{2, 144, 9, 11}, 64, {3, 3}, 2, 1}, Ending::none),
+          with_unsigned_left(conv_case(DataType::int8, {{2, 3, 21, 30}, 32, {7, 7}, 2, 3}, Ending::none)),
+      });
 }
 
 void add_rows(std::vector<Case>& cases) {
@@ -122,7 +181,8 @@ Case matmul_case(DataType type, int64_t rows, int64_t columns, int64_t depth, En
       {},
       {dense(type, {symbol(0), depth}), {type, {depth, columns}, {1, depth}, 0, true}},
       {dense(product_type(type), {symbol(0), columns})}};
-  spec.op = ir::MatMul{add_ending(spec, columns, ending)};
+  spec.op = ir::MatMul{ending >= Ending::normalised_gelu ? add_normalised_ending(spec, ending)
+                                                         : add_ending(spec, columns, ending)};
   return {spec, {rows}};
 }
 
@@ -155,7 +215,7 @@ Case conv_case(DataType type, const ConvSizes& sizes, Ending ending) {
                                  join(sizes.window, "x"), sizes.stride, static_cast<int>(ending)),
                           {},
                           {channels_last(type, input), channels_last(type, filter, true)},
-                          {channels_last(type, output)}};
+                          {channels_last(product_type(type), output)}};
   const ir::Epilogue epilogue = add_ending(spec, sizes.channels, ending);
   spec.op = sizes.is_transposed ? ir::Op(ir::ConvTranspose{window, sizes.groups, epilogue})
                                 : ir::Op(ir::Conv{window, sizes.groups, epilogue});
@@ -205,10 +265,11 @@ std::vector<Case> all_cases() {
       attention_case(kHalf, {2, 2, 1, 70, 33, 128}, Masking::causal),
       attention_case(DataType::bfloat16, {2, 2, 2, 1, 45, 32}, Masking::full),
       attention_case(kHalf, {1, 2, 2, 197, 197, 64}, Masking::none),
- attention_case(kHalf, {2, 1, 1, 130, 700, 96}, Masking::padding),
- attention_case(kFloat, {2, 2, 1, 37, 70, 18}, Masking::full),
+      attention_case(kHalf, {2, 1, 1, 130, 700, 96}, Masking::padding),
+      attention_case(kFloat, {2, 2, 1, 37, 70, 18}, Masking::full),
   };
   add_products(cases);
+  add_other_types(cases);
   cases.push_back(widened(matmul_case(kHalf, 20, 96, 64, Ending::bias)));
   cases.push_back(widened(conv_case(kHalf, {{2, 16, 9, 9}, 3, {3, 3}, 1, 1}, Ending::bias)));
   add_rows(cases);

@@ -11,9 +11,20 @@ namespace tenon::cuda {
 struct Case {
   native::KernelSpec spec;
   Dims symbols;
+  bool allows_tf32 = false;
 };
 
-enum class Ending : uint8_t { none, bias, bias_gelu, bias_residual, bias_relu, bias_residual_relu, gated };
+enum class Ending : uint8_t {
+  none,
+  bias,
+  bias_gelu,
+  bias_residual,
+  bias_relu,
+  bias_residual_relu,
+  gated,
+  normalised_gelu,
+  normalised_residual
+};
 
 /// The rows are a symbol.
 Case matmul_case(DataType type, int64_t rows, int64_t columns, int64_t depth, Ending ending);

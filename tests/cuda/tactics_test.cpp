@@ -9,6 +9,7 @@
 #include "cpu/device.h"
 #include "cuda/device.h"
 #include "cuda/specs.h"
+#include "cuda/tail.h"
 #include "cuda/tuned_kernel.h"
 #include "ir/number.h"
 #include "tenon/error.h"
@@ -49,8 +50,8 @@ std::vector<Tensor> random_inputs(const Case& test) {
 
 // Runs it three times, which on a GPU is directly, as a new graph, and as that graph patched with a new
 // address.
-Tensor run(native::Device& device, const native::Kernel& kernel, const Case& test,
-           const std::vector<Tensor>& inputs) {
+std::vector<Tensor> run(native::Device& device, const native::Kernel& kernel, const Case& test,
+                        const std::vector<Tensor>& inputs) {
   const std::shared_ptr<void> stream = device.create_stream();
   std::vector<native::Memory> kept;
   const auto allocate = [&](int64_t bytes) { return kept.emplace_back(device.allocate(bytes)).get(); };
@@ -68,17 +69,20 @@ Tensor run(native::Device& device, const native::Kernel& kernel, const Case& tes
     kernel.pack(packing.input, operands[packing.input], packed, stream.get());
     operands[packing.input] = packed;
   }
-  Tensor output = storage_for(test.spec.outputs[0], test.symbols);
-  operands.push_back(nullptr);
+  std::vector<Tensor> outputs;
+  for (const native::Operand& output : test.spec.outputs)
+    outputs.push_back(storage_for(output, test.symbols));
   const std::unique_ptr<native::Sequence> sequence = device.create_sequence(true);
   for (int round = 0; round < (device.traits().is_host ? 1 : 3); ++round) {
-    operands.back() = upload(output);
+    operands.resize(inputs.size());
+    for (const Tensor& output : outputs) operands.push_back(upload(output));
     device.synchronize(stream.get());
     sequence->run({&call, 1}, true, stream.get());
   }
-  device.copy(output.data(), operands.back(), output.byte_size(), stream.get());
+  for (size_t i = 0; i < outputs.size(); ++i)
+    device.copy(outputs[i].data(), operands[inputs.size() + i], outputs[i].byte_size(), stream.get());
   device.synchronize(stream.get());
-  return output;
+  return outputs;
 }
 
 // Relative to the largest expected magnitude.
@@ -110,10 +114,8 @@ TEST_P(EveryTactic, AgreesWithTheCpu) {
   }
   const Case test = all_cases()[GetParam()];
   const std::vector<Tensor> inputs = random_inputs(test);
-  const native::CompileOptions options{false, {test.symbols}};
+  const native::CompileOptions options{test.allows_tf32, {test.symbols}};
   native::KernelCache cache;
-  const std::shared_ptr<native::Device> host = cpu::open_device(0);
-  const Tensor expected = run(*host, *host->compile({&test.spec, 1}, options, cache)[0], test, inputs);
 
   const std::shared_ptr<native::Device> device = open_device(0);
   Compiler compiler(gpu, cache);
@@ -129,13 +131,22 @@ TEST_P(EveryTactic, AgreesWithTheCpu) {
                                                                std::vector{kernels.back()}, toolbox));
   }
   compiler.load(options);
+  // The CPU has no row moments. There the plain kernel is the reference, and whole models check it.
+  const std::shared_ptr<native::Device> host = cpu::open_device(0);
+  const std::vector<Tensor> expected =
+      std::holds_alternative<ir::MatMul>(test.spec.op) && uses_moments(test.spec)
+          ? run(*device, *kernels.back(), test, inputs)
+          : run(*host, *host->compile({&test.spec, 1}, options, cache)[0], test, inputs);
   for (size_t i = 0; i < tactics.size(); ++i) {
     SCOPED_TRACE(tactics[i].name);
     if (!kernels[i]->bind(test.symbols)) {
-      EXPECT_TRUE(tactics[i].name.starts_with("cu")) << "only libraries may decline these shapes";
+      EXPECT_TRUE(tactics[i].name.starts_with("cu") || std::isinf(tactics[i].estimate(test.symbols)));
       continue;
     }
-    EXPECT_LE(difference(run(*device, *with_packing[i], test, inputs), expected), tolerance(expected.type()));
+    const std::vector<Tensor> found = run(*device, *with_packing[i], test, inputs);
+    for (size_t o = 0; o < found.size(); ++o)
+      EXPECT_LE(difference(found[o], expected[o]),
+                tolerance(test.allows_tf32 ? DataType::float16 : test.spec.inputs[0].type));
   }
 }
 

@@ -42,4 +42,3 @@ INLINE float across_quad(float value, Combine combine) {
   value = combine(value, __shfl_xor_sync(~0u, value, 1));
   return combine(value, __shfl_xor_sync(~0u, value, 2));
 }
-

@@ -38,11 +38,11 @@ INLINE void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed;" ::
 INLINE void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
 // Stores 16 bytes in another block and counts them on its barrier.
-INLINE void send(unsigned address, unsigned barrier, float a, float b, float c, float d) {
+INLINE void send(unsigned address, unsigned barrier, uint4 words) {
   asm volatile(
-      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%2, %3, %4, %5}, [%1];" ::"r"(
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%2, %3, %4, %5}, [%1];" ::"r"(
           address),
-      "r"(barrier), "f"(a), "f"(b), "f"(c), "f"(d)
+      "r"(barrier), "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w)
       : "memory");
 }
 
@@ -55,7 +55,8 @@ INLINE void prefetch_share(const char* first, int bytes) {
   const int share = (bytes / gridDim.x + 128) & ~127;
   const int begin = blockIdx.x * share;
   const int size = smaller(share, (bytes & ~15) - begin);
-  if (size > 0) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first + begin), "r"(size) : "memory");
+  if (size > 0)
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first + begin), "r"(size) : "memory");
 }
 
 #define TENSOR_COPY(rank, mode) \
@@ -91,8 +92,11 @@ INLINE void copy_deep_box(unsigned to, unsigned barrier, const TensorMap& map, i
 }
 
 // Rows of one head from a tensor of columns, rows, heads and batches.
-INLINE void copy_head_box(unsigned to, unsigned barrier, const TensorMap& map, int column, int row, int head, int batch) {
-  asm volatile(TENSOR_COPY("4d", "") " [%0], [%2, {%3, %4, %5, %6}], [%1];" ::"r"(to), "r"(barrier), "l"(&map), "r"(column), "r"(row), "r"(head), "r"(batch) : "memory");
+INLINE void copy_head_box(unsigned to, unsigned barrier, const TensorMap& map, int column, int row, int head,
+                          int batch) {
+  asm volatile(TENSOR_COPY("4d", "") " [%0], [%2, {%3, %4, %5, %6}], [%1];" ::"r"(to), "r"(barrier),
+               "l"(&map), "r"(column), "r"(row), "r"(head), "r"(batch)
+               : "memory");
 }
 
 // One filter tap, (dx, dy), of consecutive windows from the one whose corner is at (x, y) of an image.
@@ -119,4 +123,8 @@ INLINE void products_wait() {
 template <int N>
 INLINE void pin(float (&values)[N]) {
   UNROLL for (float& value : values) asm volatile("" : "+f"(value)::"memory");
+}
+template <int N>
+INLINE void pin(int (&values)[N]) {
+  UNROLL for (int& value : values) asm volatile("" : "+r"(value)::"memory");
 }

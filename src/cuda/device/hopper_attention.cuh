@@ -1,5 +1,6 @@
-// Attention on Hopper's warpgroup products, fed by the copy engine. A warpgroup takes 64 queries and kKeys keys at
-// a time; several blocks share a multiprocessor, so that one's softmax runs during another's products.
+// Attention on Hopper's warpgroup products, fed by the copy engine. A warpgroup takes 64 queries and kKeys
+// keys at a time; several blocks share a multiprocessor, so that one's softmax runs during another's
+// products.
 
 constexpr int kThreads = kGroups * 128;
 constexpr int kQueries = kGroups * 64;
@@ -13,26 +14,27 @@ struct Shared {
   INLINE unsigned has_values(int stage) const { return has_keys(2 + stage); }
   INLINE unsigned biases(int stage) const { return base + 1024 * (1 + stage); }
   INLINE unsigned queries(int chunk) const { return biases(2) + chunk * kQueryBytes; }
-  INLINE unsigned keys(int stage, int chunk) const { return queries(kChunks) + (stage * 2 * kChunks + chunk) * kKeyBytes; }
+  INLINE unsigned keys(int stage, int chunk) const {
+    return queries(kChunks) + (stage * 2 * kChunks + chunk) * kKeyBytes;
+  }
   INLINE unsigned values(int stage, int chunk) const { return keys(stage, kChunks + chunk); }
 };
-
-template <class T>
-INLINE T* shared_pointer(unsigned address) {
-  return static_cast<T*>(__cvta_shared_to_generic(address));
-}
 
 // The queries come with the first keys.
 INLINE void request(const Params& p, Shared shared, const Block<kQueries>& block, int step) {
   const int stage = step % 2, head = block.key_head(p);
   barrier_arrive_expecting(shared.has_keys(stage), kChunks * (kKeyBytes + (step == 0 ? kQueryBytes : 0)));
   UNROLL for (int chunk = 0; chunk < kChunks; ++chunk) {
-    if (step == 0) copy_head_box(shared.queries(chunk), shared.has_keys(0), p.maps[0], chunk * 64, block.first_query, block.head, block.batch);
-    copy_head_box(shared.keys(stage, chunk), shared.has_keys(stage), p.maps[1], chunk * 64, step * kKeys, head, block.batch);
+    if (step == 0)
+      copy_head_box(shared.queries(chunk), shared.has_keys(0), p.maps[0], chunk * 64, block.first_query,
+                    block.head, block.batch);
+    copy_head_box(shared.keys(stage, chunk), shared.has_keys(stage), p.maps[1], chunk * 64, step * kKeys,
+                  head, block.batch);
   }
   barrier_arrive_expecting(shared.has_values(stage), kChunks * kKeyBytes);
   UNROLL for (int chunk = 0; chunk < kChunks; ++chunk) {
-    copy_head_box(shared.values(stage, chunk), shared.has_values(stage), p.maps[2], chunk * 64, step * kKeys, head, block.batch);
+    copy_head_box(shared.values(stage, chunk), shared.has_values(stage), p.maps[2], chunk * 64, step * kKeys,
+                  head, block.batch);
   }
 }
 
@@ -44,13 +46,15 @@ struct Running {
   float totals[2] = {};
   float sums[kChunks][kChunkColumns / 2] = {};
 
-  // Turns scores into weights. Without a mask they are not yet scaled, and cannot be large enough to overflow.
+  // Turns scores into weights. Without a mask they are not yet scaled, and cannot be large enough to
+  // overflow.
   INLINE void weigh(float (&scores)[kKeys / 2], bool is_first) {
     constexpr float kToBase2 = kHasMask ? kLog2E : kLog2E * kScale;
     float shifts[2];
     UNROLL for (int r = 0; r < 2; ++r) {
       float even = peaks[r], odd = -infinity();
-      UNROLL for (int i = 2 * r; i < kKeys / 2; i += 4) even = fmaxf(even, scores[i]), odd = fmaxf(odd, scores[i + 1]);
+      UNROLL for (int i = 2 * r; i < kKeys / 2; i += 4) even = fmaxf(even, scores[i]),
+                                                        odd = fmaxf(odd, scores[i + 1]);
       const float peak = across_quad(fmaxf(even, odd), [](float a, float b) { return fmaxf(a, b); });
       shifts[r] = shift_for(peak);
       if (!is_first) {
@@ -64,17 +68,20 @@ struct Running {
     }
     UNROLL for (int i = 0; i < kKeys / 2; ++i) {
       const float shift = shifts[i / 2 % 2];
-      scores[i] = quick::exp2(kHasMask ? (scores[i] - shift) * kToBase2 : fmaf(scores[i], kToBase2, -shift * kToBase2));
+      scores[i] = quick::exp2(kHasMask ? (scores[i] - shift) * kToBase2
+                                       : fmaf(scores[i], kToBase2, -shift * kToBase2));
       totals[i / 2 % 2] += scores[i];
     }
   }
 };
 
-INLINE void apply_mask(const Params& p, const Block<kQueries>& block, float (&scores)[kKeys / 2], const float* biases, Index row, Index first_key) {
+INLINE void apply_mask(const Params& p, const Block<kQueries>& block, float (&scores)[kKeys / 2],
+                       const float* biases, Index row, Index first_key) {
   if constexpr (kMaskIsPerKey) {
     UNROLL for (int i = 0; i < kKeys / 2; i += 4) {
       const float2 pair = *reinterpret_cast<const float2*>(biases + column_of(i));
-      UNROLL for (int j = 0; j < 4; ++j) scores[i + j] = fmaf(scores[i + j], kScale, j % 2 == 0 ? pair.x : pair.y);
+      UNROLL for (int j = 0; j < 4; ++j) scores[i + j] =
+          fmaf(scores[i + j], kScale, j % 2 == 0 ? pair.x : pair.y);
     }
   } else if constexpr (kHasMask) {
     const auto matrix = mask(p, block.batch, block.head);
@@ -83,7 +90,9 @@ INLINE void apply_mask(const Params& p, const Block<kQueries>& block, float (&sc
       const int left = smaller<Index>(keys(p) - first_key, kKeys) - column_of(0);
       UNROLL for (int i = 0; i < kKeys / 2; ++i) {
         const int distance = i / 4 * 8 + i % 2;
-        if (i / 2 % 2 == r) scores[i] = fmaf(scores[i], kScale, distance < left ? first[distance * matrix.column_stride] : 0.0f);
+        if (i / 2 % 2 == r)
+          scores[i] =
+              fmaf(scores[i], kScale, distance < left ? first[distance * matrix.column_stride] : 0.0f);
       }
     }
   }
@@ -101,16 +110,22 @@ INLINE void apply_mask(const Params& p, const Block<kQueries>& block, float (&sc
 INLINE void store_rows(const Params& p, const Block<kQueries>& block, Shared shared, const Running& running) {
   const int lane = threadIdx.x % 32, first = threadIdx.x / 32 * 16;
   float scales[2];
-  UNROLL for (int r = 0; r < 2; ++r) scales[r] = normaliser(across_quad(running.totals[r], [](float a, float b) { return a + b; }));
-  const auto place = [&](int chunk, int row, int piece) { return shared.queries(chunk) + (first + row) * 128 + (piece ^ row % 8) * 16; };
+  UNROLL for (int r = 0; r < 2; ++r) scales[r] =
+      normaliser(across_quad(running.totals[r], [](float a, float b) { return a + b; }));
+  const auto place = [&](int chunk, int row, int piece) {
+    return shared.queries(chunk) + (first + row) * 128 + (piece ^ row % 8) * 16;
+  };
   UNROLL for (int chunk = 0; chunk < kChunks; ++chunk) {
     UNROLL for (int i = 0; i < kChunkColumns / 2; i += 8) {
       unsigned tiles[4];
       UNROLL for (int j = 0; j < 4; ++j) {
-        tiles[j] = narrow_pair<Element>(running.sums[chunk][i + 2 * j] * scales[j % 2], running.sums[chunk][i + 2 * j + 1] * scales[j % 2]);
+        tiles[j] = narrow_pair<Element>(running.sums[chunk][i + 2 * j] * scales[j % 2],
+                                        running.sums[chunk][i + 2 * j + 1] * scales[j % 2]);
       }
-      asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(place(chunk, lane % 16, i / 4 + lane / 16)),
-                   "r"(tiles[0]), "r"(tiles[1]), "r"(tiles[2]), "r"(tiles[3]) : "memory");
+      asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                       place(chunk, lane % 16, i / 4 + lane / 16)),
+                   "r"(tiles[0]), "r"(tiles[1]), "r"(tiles[2]), "r"(tiles[3])
+                   : "memory");
     }
   }
   __syncwarp();
@@ -121,7 +136,8 @@ INLINE void store_rows(const Params& p, const Block<kQueries>& block, Shared sha
       const int row = (i + lane) / kPieces, piece = (i + lane) % kPieces;
       const Index query = block.first_query + first + row;
       if (query < queries(p) && chunk * 64 + piece * 8 < kHeadSize) {
-        *reinterpret_cast<uint4*>(matrix.at(query, chunk * 64 + piece * 8)) = *shared_pointer<uint4>(place(chunk, row, piece));
+        *reinterpret_cast<uint4*>(matrix.at(query, chunk * 64 + piece * 8)) =
+            *shared_pointer<uint4>(place(chunk, row, piece));
       }
     }
   }
@@ -161,7 +177,8 @@ KERNEL(kThreads, kBlocksPerProcessor) {
     barrier_wait(shared.has_keys(stage), phase);
     products_begin();
     UNROLL for (int k = 0; k < (kHeadSize + 15) / 16; ++k) {
-      multiply_keys(scores, tile_descriptor(shared.queries(k / 4) + group * 64 * 128) + k % 4 * 2, tile_descriptor(shared.keys(stage, k / 4)) + k % 4 * 2, k > 0);
+      multiply_keys(scores, tile_descriptor(shared.queries(k / 4) + group * 64 * 128) + k % 4 * 2,
+                    tile_descriptor(shared.keys(stage, k / 4)) + k % 4 * 2, k > 0);
     }
     products_commit();
     UNROLL for (int i = 0; i < kBiases; ++i) biases[i * kThreads + threadIdx.x] = fetched[i];
@@ -174,14 +191,16 @@ KERNEL(kThreads, kBlocksPerProcessor) {
     apply_mask(p, block, scores, biases, row, first_key);
     running.weigh(scores, step == 0);
     unsigned weights[kKeys / 16][4];
-    UNROLL for (int i = 0; i < kKeys / 4; ++i) weights[i / 4][i % 4] = narrow_pair<Element>(scores[2 * i], scores[2 * i + 1]);
+    UNROLL for (int i = 0; i < kKeys / 4; ++i) weights[i / 4][i % 4] =
+        narrow_pair<Element>(scores[2 * i], scores[2 * i + 1]);
     UNROLL for (auto& chunk : running.sums) pin(chunk);
 
     barrier_wait(shared.has_values(stage), phase);
     products_begin();
     UNROLL for (int k = 0; k < kKeys / 16; ++k) {
       UNROLL for (int chunk = 0; chunk < kChunks; ++chunk) {
-        multiply_values(running.sums[chunk], weights[k], tile_descriptor(shared.values(stage, chunk)) + k * 128, 1);
+        multiply_values(running.sums[chunk], weights[k],
+                        tile_descriptor(shared.values(stage, chunk)) + k * 128, 1);
       }
     }
     products_commit();

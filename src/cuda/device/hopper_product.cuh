@@ -5,11 +5,10 @@
 // own, so that one's tail hides behind the other's products. A cluster either splits K (kSplit) or shares
 // weights (kShare).
 //
-// Generated ahead of this: those constants, rows(), columns(), channels(), k_steps(), multiply(), the
+// Generated ahead of this: those constants, Sum, rows(), columns(), channels(), k_steps(), multiply(), the
 // tail, and for a convolution axis(). Sizes are parameters, so that one compiled kernel serves many layers.
 
-constexpr int kStepK = 64;
-constexpr int kRowBytes = 2 * kStepK;
+constexpr int kRowBytes = 128;  // Of one step along K, which is kStepK elements.
 constexpr int kTileRows = kTakesTurns ? kGroupRows : kGroupRows * kGroups;
 constexpr int kLeftBytes = kTileRows * kRowBytes;
 constexpr int kStageBytes = kLeftBytes + kTileColumns * kRowBytes;
@@ -158,8 +157,8 @@ INLINE void produce(const Params& p, Shared shared, const Work& work) {
   ROLLED for (int step = 0; step < early; ++step, depth.advance(p), ring.advance()) first.left(step, depth);
   prefetch_share(p.upcoming, p.upcoming_bytes);
 
-  ROLLED for (int tile = work.first, step = early; tile < work.tiles; tile += work.stride, step = 0, depth = start) {
-    
+  ROLLED for (int tile = work.first, step = early; tile < work.tiles;
+              tile += work.stride, step = 0, depth = start) {
     const Loader loader(p, shared, work, tile);
     ROLLED for (; step < work.k_count; ++step, depth.advance(p), ring.advance()) {
       barrier_wait(shared.emptied(ring.stage), ring.phase ^ 1);
@@ -178,11 +177,10 @@ struct Fragment {
   const Params& p;
   Index row;
   Index column;
-  float sums[kSlabs][kTileColumns / 2];
+  Sum sums[kSlabs][kTileColumns / 2];
+  Statistics statistics[kThreadRows];
 
-  INLINE float& value(int band, int r, int i) {
-    return sums[r / 2][band * 16 + i / 2 * 4 + r % 2 * 2 + i % 2];
-  }
+  INLINE Sum& value(int band, int r, int i) { return sums[r / 2][band * 16 + i / 2 * 4 + r % 2 * 2 + i % 2]; }
   INLINE Index row_of(int r) const { return row + r / 2 * 64 + r % 2 * 8; }
   INLINE Index column_of(int band, int run) const {
     const int quad = threadIdx.x % 4;
@@ -201,11 +199,13 @@ struct Fragment {
 
   INLINE void finish_unit(int band, int r, const Operands& operands) {
     UNROLL for (int run = 0; run < kRuns; ++run) {
-      float values[kWidth];
+      Sum values[kWidth];
       UNROLL for (int i = 0; i < kWidth; ++i) values[i] = value(band, r, run * kWidth + i);
-      if (row_of(r) < rows(p) && column_of(band, run) < columns(p)) {
-        finish(p, row_of(r), column_of(band, run), values, operands[r][run]);
-      }
+      const bool is_inside = row_of(r) < rows(p) && column_of(band, run) < columns(p);
+      const float2 moments =
+          is_inside ? finish(p, row_of(r), column_of(band, run), values, operands[r][run], statistics[r])
+                    : float2{};
+      if constexpr (kStoresMoments) store_moments<4>(p, row_of(r), column_of(band, run), moments, is_inside);
     }
   }
 };
@@ -229,8 +229,9 @@ struct Exchange {
       const unsigned to = in_block(slot(unit, rank), owner(unit));
       const unsigned barrier = in_block(shared.received(), owner(unit));
       UNROLL for (int i = 0; i < 8; i += 4) {
-        send(to + i * 128, barrier, f.value(band, r, i), f.value(band, r, i + 1), f.value(band, r, i + 2),
-             f.value(band, r, i + 3));
+        Sum part[4];
+        UNROLL for (int j = 0; j < 4; ++j) part[j] = f.value(band, r, i + j);
+        send(to + i * 128, barrier, same_bits<uint4>(part));
       }
     }
   }
@@ -239,10 +240,7 @@ struct Exchange {
     UNROLL for (int other = 1; other < kSplit; ++other) {
       const unsigned from = slot(band * kThreadRows + r, (rank + other) % kSplit);
       UNROLL for (int i = 0; i < 8; i += 4) {
-        float part[4];
-        asm volatile("ld.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
-                     : "=f"(part[0]), "=f"(part[1]), "=f"(part[2]), "=f"(part[3])
-                     : "r"(from + i * 128));
+        const auto part = *shared_pointer<Pack<Sum, 4>>(from + i * 128);
         UNROLL for (int j = 0; j < 4; ++j) f.value(band, r, i + j) += part[j];
       }
     }
@@ -272,6 +270,9 @@ INLINE void consume(const Params& p, Shared shared, const Work& work, int group)
     Fragment fragment{p, work.row(tile) + thread_row, work.column(tile)};
     Fragment::Operands operands[kEarlyBands];
     UNROLL for (int band = 0; band < kEarlyBands; ++band) fragment.fetch_band(band, operands[band]);
+    UNROLL for (int r = 0; r < kThreadRows; ++r) {
+      fragment.statistics[r] = row_statistics<4>(p, smaller<Index>(fragment.row_of(r), rows(p) - 1));
+    }
 
     // A barrier's parity is only good for one lap of the ring, so a group waits for its turn before looking
     // at it.
@@ -282,7 +283,7 @@ INLINE void consume(const Params& p, Shared shared, const Work& work, int group)
       const auto left = tile_descriptor(shared.left(ring.stage) + group_row * kRowBytes);
       const auto right = tile_descriptor(shared.right(ring.stage));
       products_begin();
-      UNROLL for (int k = 0; k < kStepK / 16; ++k) {
+      UNROLL for (int k = 0; k < kRowBytes / 32; ++k) {
         UNROLL for (int slab = 0; slab < kSlabs; ++slab) {
           multiply(fragment.sums[slab], left + slab * (64 * kRowBytes / 16) + 2 * k, right + 2 * k,
                    step > 0 || k > 0);
@@ -343,7 +344,8 @@ KERNEL(kThreads, kBlocksPerProcessor) {
   if constexpr (kCluster > 1) cluster_arrive();
 
   if (group == kGroups) {
-    if constexpr (kMovesRegisters) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kGroups == 2 ? 40 : 32));
+    if constexpr (kMovesRegisters)
+      asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kGroups == 2 ? 40 : 32));
     if constexpr (kShare > 1) cluster_wait();
     if (is_producer) produce(p, shared, work);
   } else {

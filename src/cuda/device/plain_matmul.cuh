@@ -1,7 +1,7 @@
 // A tiled product for any type and strides. Generated ahead of this: the register type Real, batches(),
 // height() (the rows of one batch), columns(), depth(), left(), right() and the tail's fetch() and finish().
 
-constexpr int kTile = 16;
+constexpr int kTile = 32;
 
 KERNEL(kTile* kTile) {
   begin_kernel();
@@ -25,8 +25,10 @@ KERNEL(kTile* kTile) {
     UNROLL for (int i = 0; i < kTile; ++i) sum[0] += a[y][i] * b[i][x];
     __syncthreads();
   }
-  if (row < height(p) && column < columns(p)) {
-    const Index flat_row = batch * height(p) + row;
-    finish(p, flat_row, column, sum, fetch(p, flat_row, column));
-  }
+  const bool is_inside = row < height(p) && column < columns(p);
+  const Index flat_row = batch * height(p) + smaller<Index>(row, height(p) - 1);
+  const Statistics statistics = row_statistics<kTile>(p, flat_row);
+  const float2 moments =
+      is_inside ? finish(p, flat_row, column, sum, fetch(p, flat_row, column), statistics) : float2{};
+  if constexpr (kStoresMoments) store_moments<kTile>(p, flat_row, column, moments, is_inside);
 }

@@ -13,6 +13,7 @@ using Int8 = signed char;
 using Int64 = long long;
 using UInt8 = unsigned char;
 using UInt16 = unsigned short;
+using UInt32 = unsigned;
 using UInt64 = unsigned long long;
 
 template <class A, class B>
@@ -163,6 +164,18 @@ INLINE float gelu_tanh(float x) { return x * logistic_base2(x * (2.30220819f + 0
 
 }  // namespace quick
 
+template <class To, class From>
+INLINE To same_bits(const From& from) {
+  To to;
+  memcpy(&to, &from, sizeof(To));
+  return to;
+}
+
+template <class T>
+INLINE T* shared_pointer(unsigned address) {
+  return static_cast<T*>(__cvta_shared_to_generic(address));
+}
+
 // For operands that are not negative, which divide faster as unsigned.
 template <class A, class B>
 INLINE A quotient(A a, B b) {
@@ -174,6 +187,11 @@ template <class A>
 INLINE A remainder_of(A a, A b) {
   return a - quotient(a, b) * b;
 }
+
+// Of the row that a product's tail is working on.
+struct Statistics {
+  float mean, scale;
+};
 
 struct alignas(64) TensorMap {
   unsigned long long opaque[16];

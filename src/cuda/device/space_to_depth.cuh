@@ -1,22 +1,27 @@
-// Folds each stride x stride block of a convolution's padded input, and of its filter, into one pixel of kDepth
-// channels. Generated ahead of this: those constants, and the sizes of each as a Folding.
+// Folds each stride x stride block of a convolution's padded input, and of its filter, into one pixel of
+// kDepth channels. Generated ahead of this: those constants, Bits, and the sizes of each as a Folding.
 
-// Writes eight channels. Operand 0 or 1 folds into operand 2 or 3.
+constexpr int kWidth = 16 / sizeof(Bits);
+
+// Writes kWidth channels. Operand 0 or 1 folds into operand 2 or 3.
 INLINE void fold(const Params& p, int operand, const Folding& sizes, Index thread) {
-  const Index pixel = quotient(thread, kDepth / 8);
+  const Index pixel = quotient(thread, kDepth / kWidth);
   const Index line = quotient(pixel, sizes.folded_width);
   const Index image = quotient(line, sizes.folded_height);
   const Index left = (pixel - line * sizes.folded_width) * kStrideX - sizes.pad_x;
   const Index top = (line - image * sizes.folded_height) * kStrideY - sizes.pad_y;
-  const UInt16* from = static_cast<const UInt16*>(p.operands[operand]);
-  Pack<UInt16, 8> pack;
-  UNROLL for (int i = 0; i < 8; ++i) {
-    const unsigned depth = remainder_of<Index>(thread, kDepth / 8) * 8 + i;
+  const Bits* from = static_cast<const Bits*>(p.operands[operand]);
+  Pack<Bits, kWidth> pack;
+  UNROLL for (int i = 0; i < kWidth; ++i) {
+    const unsigned depth = remainder_of<Index>(thread, kDepth / kWidth) * kWidth + i;
     const Index x = left + depth / kChannels % kStrideX, y = top + depth / kChannels / kStrideX;
-    const bool is_inside = depth < kChannels * kStrideX * kStrideY && x >= 0 && x < sizes.width && y >= 0 && y < sizes.height;
-    pack.set(i, is_inside ? from[((image * sizes.height + y) * sizes.width + x) * kChannels + depth % kChannels] : 0);
+    const bool is_inside =
+        depth < kChannels * kStrideX * kStrideY && x >= 0 && x < sizes.width && y >= 0 && y < sizes.height;
+    pack.set(i, is_inside
+                    ? from[((image * sizes.height + y) * sizes.width + x) * kChannels + depth % kChannels]
+                    : 0);
   }
-  static_cast<Pack<UInt16, 8>*>(p.operands[2 + operand])[thread] = pack;
+  static_cast<Pack<Bits, kWidth>*>(p.operands[2 + operand])[thread] = pack;
 }
 
 KERNEL(kThreads) {

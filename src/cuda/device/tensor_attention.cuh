@@ -5,11 +5,12 @@
 constexpr int kThreads = kQueryWarps * kKeyWarps * 32;
 constexpr int kQueries = kQueryWarps * kSlabs * 16;
 constexpr int kKeys = kKeyWarps * kWarpKeys;
-constexpr int kDepthSteps = (kHeadSize + 15) / 16;
+constexpr int kPiece = 16 / sizeof(Element);
+constexpr int kDepthSteps = (kHeadSize + 2 * kPiece - 1) / (2 * kPiece);
 constexpr int kValueSteps = (kValueSize + 15) / 16;
 // Rows take 16 bytes more than they need, which spreads a tile's rows over the banks.
 constexpr int kKeyPitch = kDepthSteps * 32 + 16;
-constexpr int kValuePitch = kValueSteps * 32 + 16;
+constexpr int kValuePitch = kValueSteps * 16 * sizeof(Element) + 16;
 constexpr int kBufferBytes = kKeys * (kKeyPitch + kValuePitch);
 constexpr int kRows = 2 * kSlabs;  // Of one thread.
 
@@ -20,9 +21,9 @@ INLINE void stage(unsigned to, const Source& from, Index first, Index end) {
     const unsigned i = base + threadIdx.x;
     if (Rows * kPieces % kThreads != 0 && i >= Rows * kPieces) break;
     const int row = i / kPieces, piece = i % kPieces;
-    const bool is_inside = first + row < end && piece * 8 < Columns;
-    copy_or_zero(to + row * Pitch + piece * 16, is_inside ? from.at(first + row, piece * 8) : from.at(0, 0),
-                 is_inside);
+    const bool is_inside = first + row < end && piece * kPiece < Columns;
+    copy_or_zero(to + row * Pitch + piece * 16,
+                 is_inside ? from.at(first + row, piece * kPiece) : from.at(0, 0), is_inside);
   }
 }
 
@@ -62,6 +63,43 @@ INLINE void load_mask(const Params& p, const Block<kQueries>& block, Index first
   }
 }
 
+INLINE void add_narrow_values(Running& running, const Scores& scores, unsigned v) {
+  const int lane = threadIdx.x % 32;
+  UNROLL for (int pair = 0; pair < kWarpKeys / 16; ++pair) {
+    unsigned weights[kSlabs][4];
+    UNROLL for (int slab = 0; slab < kSlabs; ++slab) {
+      UNROLL for (int i = 0; i < 4; ++i) {
+        const auto& tile = scores[slab][2 * pair + i / 2];
+        weights[slab][i] = narrow_pair<Element>(tile[i % 2 * 2], tile[i % 2 * 2 + 1]);
+      }
+    }
+    UNROLL for (int e = 0; e < kValueSteps; ++e) {
+      unsigned b[4];
+      load_tiles_transposed(b, v + (pair * 16 + lane % 16) * kValuePitch + e * 32 + lane / 16 * 16);
+      UNROLL for (int slab = 0; slab < kSlabs; ++slab) {
+        multiply_add<Element>(running.sums[slab][2 * e], weights[slab], b[0], b[1]);
+        multiply_add<Element>(running.sums[slab][2 * e + 1], weights[slab], b[2], b[3]);
+      }
+    }
+  }
+}
+
+// A thread's two keys are adjacent, where the product expects them four apart: the values are read to match.
+INLINE void add_wide_values(Running& running, const Scores& scores, unsigned v) {
+  const unsigned* first =
+      shared_pointer<unsigned>(v + threadIdx.x % 4 * 2 * kValuePitch) + threadIdx.x % 32 / 4;
+  UNROLL for (int tile = 0; tile < kWarpKeys / 8; ++tile) {
+    UNROLL for (int slab = 0; slab < kSlabs; ++slab) {
+      const auto own = same_bits<uint4>(scores[slab][tile]);
+      UNROLL for (int e = 0; e < 2 * kValueSteps; ++e) {
+        const unsigned* value = first + tile * 2 * kValuePitch + e * 8;
+        accumulate<float, kIsExact>(running.sums[slab][e], {own.x, own.z, own.y, own.w}, value[0],
+                                    value[kValuePitch / 4]);
+      }
+    }
+  }
+}
+
 INLINE void attend(const Params& p, Running& running, const unsigned (&q)[kSlabs][kDepthSteps][4],
                    const Scores& biases, unsigned k, unsigned v, Index first_query, Index first_key) {
   const int lane = threadIdx.x % 32;
@@ -71,8 +109,8 @@ INLINE void attend(const Params& p, Running& running, const unsigned (&q)[kSlabs
       unsigned b[4];
       load_tiles(b, k + (pair * 16 + lane / 16 * 8 + lane % 8) * kKeyPitch + d * 32 + lane / 8 % 2 * 16);
       UNROLL for (int slab = 0; slab < kSlabs; ++slab) {
-        multiply_add<Element>(scores[slab][2 * pair], q[slab][d], b[0], b[1]);
-        multiply_add<Element>(scores[slab][2 * pair + 1], q[slab][d], b[2], b[3]);
+        accumulate<Element, kIsExact>(scores[slab][2 * pair], q[slab][d], b[0], b[1]);
+        accumulate<Element, kIsExact>(scores[slab][2 * pair + 1], q[slab][d], b[2], b[3]);
       }
     }
   }
@@ -100,22 +138,10 @@ INLINE void attend(const Params& p, Running& running, const unsigned (&q)[kSlabs
     });
   }
 
-  UNROLL for (int pair = 0; pair < kWarpKeys / 16; ++pair) {
-    unsigned weights[kSlabs][4];
-    UNROLL for (int slab = 0; slab < kSlabs; ++slab) {
-      UNROLL for (int i = 0; i < 4; ++i) {
-        const auto& tile = scores[slab][2 * pair + i / 2];
-        weights[slab][i] = narrow_pair<Element>(tile[i % 2 * 2], tile[i % 2 * 2 + 1]);
-      }
-    }
-    UNROLL for (int e = 0; e < kValueSteps; ++e) {
-      unsigned b[4];
-      load_tiles_transposed(b, v + (pair * 16 + lane % 16) * kValuePitch + e * 32 + lane / 16 * 16);
-      UNROLL for (int slab = 0; slab < kSlabs; ++slab) {
-        multiply_add<Element>(running.sums[slab][2 * e], weights[slab], b[0], b[1]);
-        multiply_add<Element>(running.sums[slab][2 * e + 1], weights[slab], b[2], b[3]);
-      }
-    }
+  if constexpr (kSame<Element, float>) {
+    add_wide_values(running, scores, v);
+  } else {
+    add_narrow_values(running, scores, v);
   }
 }
 
@@ -168,7 +194,7 @@ INLINE void merge_and_store(const Params& p, const Block<kQueries>& block, const
   }
 }
 
-KERNEL(kThreads, kSlabs * kValueSize <= 64 && kThreads == 128 ? 3 : 1) {
+KERNEL(kThreads, kSlabs* kValueSize * sizeof(Element) <= 128 && kThreads == 128 ? 3 : 1) {
   extern __shared__ float4 memory[];
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
   const int query_warp = warp / kKeyWarps, key_warp = warp % kKeyWarps;

@@ -22,11 +22,14 @@ constexpr Tiling kTilings[] = {{4, 1, 1, 64}, {4, 1, 1, 32}, {4, 2, 1, 32}, {8, 
                                {2, 1, 4, 32}, {1, 1, 4, 32}, {1, 1, 8, 16}, {2, 1, 4, 64}};
 
 int64_t shared_bytes(const KernelSpec& spec, const Tiling& tiling, int64_t keys) {
-  const int64_t key_pitch = 2 * round_up(last_extent(spec.inputs[0]), 16) + 16;
-  const int64_t value_pitch = 2 * round_up(last_extent(spec.inputs[2]), 16) + 16;
+  const DataType type = spec.inputs[0].type;
+  const int64_t value_columns = round_up(last_extent(spec.inputs[2]), 16);
+  const int64_t key_pitch = round_up(byte_size(type, last_extent(spec.inputs[0])), 32) + 16;
+  const int64_t value_pitch = byte_size(type, value_columns) + 16;
   const int64_t staged = tiling.queries() * key_pitch +
                          (keys > tiling.keys() ? 2 : 1) * tiling.keys() * (key_pitch + value_pitch);
-  const int64_t merged = tiling.key_warps > 1 ? tiling.query_warps * tiling.key_warps * value_pitch * 32 : 0;
+  const int64_t merged =
+      tiling.key_warps > 1 ? tiling.query_warps * tiling.key_warps * (value_columns + 8) * 64 : 0;
   return std::max(staged, merged);
 }
 
@@ -37,6 +40,7 @@ KernelPointer tensor_attention_kernel(const KernelSpec& spec, Toolbox& toolbox, 
   writer.constant("kSlabs", tiling.slabs);
   writer.constant("kKeyWarps", tiling.key_warps);
   writer.constant("kWarpKeys", tiling.warp_keys);
+  writer.constant("kIsExact", !toolbox.options.allows_tf32);
   write_attention_problem(writer, spec);
   writer.include("warp_matrix");
   writer.include("tensor_attention");
@@ -51,15 +55,17 @@ KernelPointer tensor_attention_kernel(const KernelSpec& spec, Toolbox& toolbox, 
 
 Tactics tensor_attention_tactics(const KernelSpec& spec, Toolbox& toolbox) {
   const DataType type = spec.inputs[0].type;
-  const bool has_instruction =
-      type == DataType::float16 || (type == DataType::bfloat16 && toolbox.gpu.capability >= 80);
-  if (!has_instruction || !has_aligned_rows(spec.inputs[0], 8) || !has_aligned_rows(spec.inputs[1], 8) ||
-      !has_aligned_rows(spec.inputs[2], 8) || !has_aligned_rows(spec.outputs[0], 2)) {
+  const auto is_aligned = [&](const native::Operand& operand) {
+    return has_aligned_rows(operand, vector_limit(type));
+  };
+  if (!toolbox.gpu.multiplies_tiles(type) ||
+      !std::all_of(spec.inputs.begin(), spec.inputs.begin() + 3, is_aligned) ||
+      !has_aligned_rows(spec.outputs[0], 2)) {
     return {};
   }
   Tactics tactics;
   for (const Tiling& tiling : kTilings) {
-    const bool fits_registers = tiling.slabs * last_extent(spec.inputs[2]) <= 256;
+    const bool fits_registers = tiling.slabs * byte_size(type, last_extent(spec.inputs[2])) <= 512;
     if (!fits_registers || shared_bytes(spec, tiling, tiling.keys() + 1) > toolbox.gpu.shared_bytes_per_block)
       continue;
     const std::string name = format("attention_{}x{}_by_{}x{}", tiling.query_warps, tiling.slabs * 16,

@@ -26,7 +26,8 @@ struct ChainLaunch final : native::Launch {
     part.scratch = scratch + offsets.back();
     for (const Step& step : steps) {
       part.operands.clear();
-      for (const size_t number : step.operands) part.operands.push_back(number < own ? arguments.operands[number] : scratch + offsets[number - own]);
+      for (const size_t number : step.operands)
+        part.operands.push_back(number < own ? arguments.operands[number] : scratch + offsets[number - own]);
       step.launch->run(part, stream);
     }
   }
@@ -45,14 +46,17 @@ std::unique_ptr<native::Launch> Chain::bind(ir::SymbolValues symbols) const {
     if (!chain->steps.back().launch) return nullptr;
   }
   for (const native::Operand& temporary : temporaries_) {
-    chain->offsets.push_back(chain->offsets.back() + round_up(byte_size(temporary.type, ir::product(temporary.shape).evaluate(symbols)), 256));
+    chain->offsets.push_back(
+        chain->offsets.back() +
+        round_up(byte_size(temporary.type, ir::product(temporary.shape).evaluate(symbols)), 256));
   }
   return chain;
 }
 
 std::string Chain::tactic() const {
   std::vector<std::string> names(parts_.size());
-  std::transform(parts_.begin(), parts_.end(), names.begin(), [](const Part& part) { return part.kernel->tactic(); });
+  std::transform(parts_.begin(), parts_.end(), names.begin(),
+                 [](const Part& part) { return part.kernel->tactic(); });
   return join(names, " + ");
 }
 

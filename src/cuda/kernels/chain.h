@@ -16,7 +16,8 @@ class Chain final : public native::Kernel {
   };
 
   /// The temporaries are dense.
-  Chain(std::vector<Part> parts, std::vector<native::Operand> temporaries) : parts_(std::move(parts)), temporaries_(std::move(temporaries)) {}
+  Chain(std::vector<Part> parts, std::vector<native::Operand> temporaries)
+      : parts_(std::move(parts)), temporaries_(std::move(temporaries)) {}
 
   /// Null if any part's is.
   std::unique_ptr<native::Launch> bind(ir::SymbolValues symbols) const override;

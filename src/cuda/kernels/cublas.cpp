@@ -226,7 +226,8 @@ std::shared_ptr<Cublas> open_cublas() { return std::make_shared<Cublas>(); }
 
 Tactics cublas_tactics(const KernelSpec& spec, Toolbox& toolbox) {
   const DataType type = spec.inputs[0].type;
-  if (!library_type(type) || type == DataType::int32 || spec.inputs[1].type != type) return {};
+  if (!library_type(type) || uses_moments(spec) || type == DataType::int32 || spec.inputs[1].type != type)
+    return {};
   const auto ranked = [&toolbox](int rank) -> LibraryFactory {
     return [&toolbox, rank](const KernelSpec& product, int64_t bias_offset) {
       return std::make_shared<CublasKernel>(product, bias_offset, rank, toolbox);

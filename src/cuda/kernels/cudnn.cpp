@@ -93,8 +93,6 @@ std::shared_ptr<Cudnn> open_cudnn() { return std::make_shared<Cudnn>(); }
 
 Tactics cudnn_tactics(const KernelSpec& spec, Toolbox& toolbox) {
   const DataType type = spec.inputs[0].type;
-  const bool is_depthwise =
-      spec.inputs[0].shape[1] == groups_of(spec.op) && spec.outputs[0].shape[1] == groups_of(spec.op);
   if ((type != DataType::float32 && !is_16_bit_float(type)) || window_of(spec.op).size.size() > 3) return {};
   const auto ranked = [&toolbox](int rank) -> LibraryFactory {
     return [&toolbox, rank](const KernelSpec& product, int64_t bias_offset) {
@@ -103,9 +101,9 @@ Tactics cudnn_tactics(const KernelSpec& spec, Toolbox& toolbox) {
   };
   Tactics tactics;
   // Our own depthwise kernel fuses the whole tail, so cuDNN gets fewer tries there.
-  for (int rank = 0; rank < (is_depthwise ? 1 : kTimedFusedPlans); ++rank)
+  for (int rank = 0; rank < (is_depthwise(spec) ? 1 : kTimedFusedPlans); ++rank)
     add_fused_tactic(tactics, format("cudnn_{}", rank), spec, toolbox, ranked(rank));
-  for (int rank = 0; rank < (is_depthwise ? 1 : kTimedBarePlans); ++rank)
+  for (int rank = 0; rank < (is_depthwise(spec) ? 1 : kTimedBarePlans); ++rank)
     add_bare_tactic(tactics, format("cudnn_{}", rank), spec, toolbox, ranked(rank));
   keep_first_choices(tactics);
   return tactics;

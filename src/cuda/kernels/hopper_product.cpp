@@ -4,6 +4,7 @@
 
 #include "cuda/kernels/hopper_tiling.h"
 #include "cuda/kernels/kernels.h"
+#include "cuda/kernels/product_problem.h"
 #include "cuda/kernels/tensor_map.h"
 #include "cuda/kernels/warpgroup.h"
 #include "cuda/kernels/window.h"
@@ -12,59 +13,18 @@
 namespace tenon::cuda {
 namespace {
 
-/// A spec as [rows, taps * channels] times the transpose of [columns, taps * channels].
-struct Problem {
-  ir::Extent rows;
-  int64_t columns = 0;
-  int64_t channels = 0;
-  int64_t taps = 1;
-  ir::Extent left_pitch;
-  ir::Extent right_pitch;
-  bool has_window = false;  ///< A convolution with a 1x1 window and no stride or padding is a plain product.
+struct Problem : ProductProblem {
+  DataType type;
 
-  int64_t k_steps() const { return taps * ceil_div(channels, kBoxDepth); }
+  int64_t k_steps() const { return taps * ceil_div(channels, box_depth(type)); }
   ProductSize size(ir::SymbolValues symbols) const { return {rows.evaluate(symbols), columns, k_steps()}; }
 };
-
-bool is_identity(const ir::Window& window) {
-  for (size_t a = 0; a < window.size.size(); ++a) {
-    if (window.size[a] != 1 || window.strides[a] != 1 || window.pads_before[a] != 0 ||
-        window.pads_after[a] != 0)
-      return false;
-  }
-  return true;
-}
-
-std::optional<Problem> problem_of(const KernelSpec& spec) {
-  const native::Operand& left = spec.inputs[0];
-  const native::Operand& right = spec.inputs[1];
-  if (!is_16_bit_float(left.type) || std::holds_alternative<ir::ConvTranspose>(spec.op)) return std::nullopt;
-  const AxisGroups groups = product_groups(spec);
-  const Access access(spec, 0, groups);
-  Problem problem{extent_over(spec.outputs[0].shape, groups.rows),
-                  spec.outputs[0].shape[groups.columns[0]].constant().value_or(0),
-                  left.shape[groups.columns[0]].constant().value_or(0)};
-  problem.left_pitch = access.rows[0].extent == 1 ? problem.channels : access.rows[0].stride;
-  if (const auto* conv = std::get_if<ir::Conv>(&spec.op)) {
-    problem.has_window = !is_identity(conv->window) || access.rows.size() > 1;
-    problem.taps = element_count(conv->window.size);
-    problem.right_pitch = problem.taps * problem.channels;
-    if (conv->groups != 1 || (problem.has_window && conv->window.size.size() > 2)) return std::nullopt;
-  } else {
-    if (right.shape.size() != 2 || right.strides[0] != 1) return std::nullopt;
-    problem.right_pitch = problem.columns == 1 ? problem.channels : right.strides[1];
-  }
-  const auto is_aligned = [](const ir::Extent& extent) { return extent.divisor() % 8 == 0; };
-  const bool fits = problem.columns > 0 && problem.channels > 1 && (problem.has_window || access.rows.size() == 1) && problem.channels % (problem.has_window ? 8 : 1) == 0 && access.step() == 1 && is_aligned(problem.left_pitch) && is_aligned(problem.right_pitch) &&
-                    is_aligned(left.offset) && is_aligned(right.offset);
-  return fits ? std::optional(problem) : std::nullopt;
-}
 
 // A one-dimensional convolution is one over images of a single line.
 ImageLayout image_of(const KernelSpec& spec, ir::SymbolValues symbols) {
   const ir::Window& window = window_of(spec.op);
   const Dims input = ir::evaluate(spec.inputs[0].shape, symbols);
-  ImageLayout image{input[0], input[1], {1, 1}, {}, {1, 1}};
+  ImageLayout image{spec.inputs[0].type, input[0], input[1], {1, 1}, {}, {1, 1}};
   for (size_t i = 0; i < window.size.size(); ++i) {
     const size_t a = window.size.size() - 1 - i;
     image.size.at(i) = input[a + 2];
@@ -76,7 +36,8 @@ ImageLayout image_of(const KernelSpec& spec, ir::SymbolValues symbols) {
   }
   // The stride of an axis whose extent is 1 means nothing, yet the copy engine wants a valid one.
   const Dims strides = ir::evaluate(spec.inputs[0].strides, symbols);
-  image.pitches = {image.size[0] > 1 ? strides.back() : input[1], image.size[1] > 1 ? strides[2] : input[1], input[0] > 1 ? strides[0] : input[1]};
+  image.pitches = {image.size[0] > 1 ? strides.back() : input[1], image.size[1] > 1 ? strides[2] : input[1],
+                   input[0] > 1 ? strides[0] : input[1]};
   return image;
 }
 
@@ -87,8 +48,10 @@ int early_bands(const Tail& tail, const HopperTiling& tiling) {
     const bool varies_by_row = input.rows.size() > 1 || input.rows[0].stride != 0;
     per_band += 2 * static_cast<int>(byte_size(input.type)) * (varies_by_row ? tiling.group_rows / 32 : 1);
   }
-  
-  return std::clamp((tiling.registers() - tiling.accumulators() - 40) / per_band, 1, tiling.columns / 32);
+
+  return std::clamp(
+      (tiling.registers() - tiling.accumulators() - (tail.takes_statistics ? 48 : 40)) / per_band, 1,
+      tiling.columns / 32);
 }
 
 KernelPointer hopper_kernel(const KernelSpec& spec, Toolbox& toolbox, const Problem& problem,
@@ -99,6 +62,8 @@ KernelPointer hopper_kernel(const KernelSpec& spec, Toolbox& toolbox, const Prob
   SourceWriter writer(spec, toolbox, SourceWriter::Sizes::parameters);
   writer.use_tensor_maps();
   writer.line("#define IS_CONVOLUTION {:d}", problem.has_window);
+  writer.line("using Sum = {};", type_name(sum_type(spec)));
+  writer.constant("kStepK", box_depth(problem.type));
   writer.constant("kGroups", tiling.groups);
   writer.constant("kGroupRows", tiling.group_rows);
   writer.constant("kTileColumns", tiling.columns);
@@ -119,16 +84,18 @@ KernelPointer hopper_kernel(const KernelSpec& spec, Toolbox& toolbox, const Prob
     write_window_axes(writer, spec);
     writer.constant("kAxes", static_cast<int>(window_of(spec.op).size.size()));
   }
-  write_warpgroup_product(writer, "multiply", tiling.columns, spec.inputs[0].type, Factors::in_memory);
+  write_warpgroup_product(writer, "multiply", tiling.columns, spec, Factors::in_memory);
   tail.write(writer, width);
+  write_moments(writer, spec);
   writer.include("hopper");
   writer.include("hopper_product");
 
   return writer.finish(
       tiling.kernel_name(), [=, gpu = toolbox.gpu](ir::SymbolValues symbols) -> std::optional<Geometry> {
         const ProductSize size = problem.size(symbols);
-        const MatrixLayout left{size.rows, problem.channels, problem.left_pitch.evaluate(symbols)};
-        const MatrixLayout right{size.columns, problem.taps * problem.channels,
+        const MatrixLayout left{problem.type, size.rows, problem.channels,
+                                problem.left_pitch.evaluate(symbols)};
+        const MatrixLayout right{problem.type, size.columns, problem.taps * problem.channels,
                                  problem.right_pitch.evaluate(symbols)};
         const std::optional<ImageLayout> image =
             problem.has_window ? std::optional(image_of(spec, symbols)) : std::nullopt;
@@ -136,32 +103,40 @@ KernelPointer hopper_kernel(const KernelSpec& spec, Toolbox& toolbox, const Prob
             (image && !is_describable(*image))) {
           return std::nullopt;
         }
-        return Geometry{tiling.blocks(size, gpu), tiling.threads(),
-                        tiling.shared_bytes(tiling.stages(size, gpu)), tiling.split * tiling.share,
+        return Geometry{tiling.blocks(size, gpu),
+                        tiling.threads(),
+                        tiling.shared_bytes(tiling.stages(size, gpu)),
+                        tiling.split * tiling.share,
                         [=](const native::Arguments& arguments) -> TensorMaps {
                           const auto map_right = width == 8 ? interleaved_matrix_map : matrix_map;
                           return {image ? window_map(arguments.operands[0], *image, tiling.rows())
                                         : matrix_map(arguments.operands[0], left, tiling.rows()),
                                   map_right(arguments.operands[1], right, tiling.columns / tiling.share)};
- }, spec.inputs[1].is_weight ? 2 * ((right.rows - 1) * right.pitch + right.depth) : 0};
+                        },
+                        spec.inputs[1].is_weight
+                            ? byte_size(right.type, (right.rows - 1) * right.pitch + right.depth)
+                            : 0};
       });
 }
 
 }  // namespace
 
 Tactics hopper_tactics(const KernelSpec& spec, Toolbox& toolbox) {
-  const std::optional<Problem> found = toolbox.gpu.is_hopper() ? problem_of(spec) : std::nullopt;
-  if (!found) return {};
+  const DataType type = spec.inputs[0].type;
+  const bool has_instruction = is_16_bit_float(type) || type == DataType::int8 || type == DataType::uint8 ||
+                               (type == DataType::float32 && toolbox.options.allows_tf32);
+  const std::optional<ProductProblem> found = product_problem(spec);
+  if (!toolbox.gpu.is_hopper() || !has_instruction || !found) return {};
+  const Problem problem{*found, type};
   Tactics tactics;
   for (const HopperTiling& tiling : hopper_tilings()) {
-    if (tiling.stage_limit(toolbox.gpu) < 2 || found->k_steps() < tiling.split) continue;
-    tactics.push_back({tiling.kernel_name() + (tiling.leaves_room ? "_half" : ""),
-                       [&spec, &toolbox, problem = *found, tiling] {
-                         return hopper_kernel(spec, toolbox, problem, tiling);
-                       },
-                       [gpu = toolbox.gpu, problem = *found, tiling](ir::SymbolValues symbols) {
-                         return tiling.estimate(problem.size(symbols), gpu);
-                       }});
+    if (tiling.stage_limit(toolbox.gpu) < 2 || problem.k_steps() < tiling.split) continue;
+    tactics.push_back(
+        {tiling.kernel_name() + (tiling.leaves_room ? "_half" : ""),
+         [&spec, &toolbox, problem, tiling] { return hopper_kernel(spec, toolbox, problem, tiling); },
+         [gpu = toolbox.gpu, problem, tiling](ir::SymbolValues symbols) {
+           return tiling.estimate(problem.size(symbols), gpu);
+         }});
   }
   return tactics;
 }

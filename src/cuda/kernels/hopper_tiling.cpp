@@ -12,8 +12,6 @@ constexpr int64_t kRowBytes = 128;
 constexpr int64_t kBarrierBytes = 1024;
 constexpr int kMaxStages = 24;
 
-
-
 }  // namespace
 
 int64_t HopperTiling::tiles(const ProductSize& size) const {

@@ -41,6 +41,8 @@ KernelPointer plain_attention_kernel(const KernelSpec& spec, Toolbox& toolbox);
 Tactics tensor_attention_tactics(const KernelSpec& spec, Toolbox& toolbox);
 Tactics hopper_attention_tactics(const KernelSpec& spec, Toolbox& toolbox);
 Tactics hopper_tactics(const KernelSpec& spec, Toolbox& toolbox);
+Tactics skinny_tactics(const KernelSpec& spec, Toolbox& toolbox);
+Tactics depthwise_tactics(const KernelSpec& spec, Toolbox& toolbox);
 Tactics few_channel_tactics(const KernelSpec& spec, Toolbox& toolbox);
 Tactics cublas_tactics(const KernelSpec& spec, Toolbox& toolbox);
 Tactics cudnn_tactics(const KernelSpec& spec, Toolbox& toolbox);

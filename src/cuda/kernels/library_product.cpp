@@ -42,7 +42,8 @@ KernelPointer then_tail(const KernelSpec& spec, Toolbox& toolbox, const KernelSp
 DataType stored_type(const KernelSpec& spec) {
   const DataType factor = spec.inputs[0].type;
   // cuBLASLt can store its sums as they are, and cuDNN cannot.
-  const bool keeps_sums = std::holds_alternative<ir::MatMul>(spec.op) && (factor != spec.outputs[0].type || !is_floating(factor));
+  const bool keeps_sums =
+      std::holds_alternative<ir::MatMul>(spec.op) && (factor != spec.outputs[0].type || !is_floating(factor));
   return keeps_sums ? sum_type(spec) : factor;
 }
 
@@ -54,7 +55,8 @@ bool has_nothing_to_fuse(const KernelSpec& spec) {
 
 std::optional<int64_t> narrow_bias_offset(const KernelSpec& spec) {
   const ir::Epilogue* epilogue = ir::epilogue_of(spec.op);
-  if (epilogue == nullptr || !epilogue->has_bias || !is_16_bit_float(spec.outputs[0].type))
+  if (epilogue == nullptr || !epilogue->has_bias || uses_moments(spec) ||
+      !is_16_bit_float(spec.outputs[0].type))
     return std::nullopt;
   const native::Operand& bias = spec.inputs[epilogue->bias_input()];
   const std::optional<int64_t> count = bias.shape[0].constant();

@@ -4,7 +4,7 @@
 namespace tenon::cuda {
 
 KernelPointer plain_matmul_kernel(const KernelSpec& spec, Toolbox& toolbox) {
-  constexpr int kTile = 16;
+  constexpr int kTile = 32;
   const ir::Shape& shape = spec.outputs[0].shape;
   const int rank = std::ssize(shape);
   const int right_rank = std::ssize(spec.inputs[1].shape);
@@ -19,6 +19,7 @@ KernelPointer plain_matmul_kernel(const KernelSpec& spec, Toolbox& toolbox) {
   writer.read_function("left", {spec, 0, AxisGroups::trailing(rank, 1)}, 1);
   writer.read_function("right", {spec, 1, AxisGroups::trailing(right_rank, 1)}, 1);
   Tail::of_product(spec).write(writer, 1);
+  write_moments(writer, spec);
   writer.include("plain_matmul");
   const ir::Extent tiles = batches * ir::ceil_div(height, kTile) * ir::ceil_div(shape.back(), kTile);
   return writer.finish("plain_matmul", kTile * kTile, tiles * (kTile * kTile));

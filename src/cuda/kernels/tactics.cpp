@@ -30,11 +30,14 @@ Tactics tactics_for(const KernelSpec& spec, Toolbox& toolbox) {
   }
   if (is_one_of<ir::MatMul>(op)) {
     offer(hopper_tactics(spec, toolbox));
+    offer(skinny_tactics(spec, toolbox));
     offer(cublas_tactics(spec, toolbox));
     return end_with(plain_matmul_kernel);
   }
   if (is_one_of<ir::Conv, ir::ConvTranspose>(op)) {
     offer(hopper_tactics(spec, toolbox));
+    offer(skinny_tactics(spec, toolbox));
+    offer(depthwise_tactics(spec, toolbox));
     offer(few_channel_tactics(spec, toolbox));
     offer(cudnn_tactics(spec, toolbox));
     return end_with(direct_conv_kernel);

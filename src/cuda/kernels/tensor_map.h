@@ -7,14 +7,17 @@
 
 #include "tenon/tensor.h"
 
-/// Descriptions of 16-bit tensors for Hopper's copy engine. Every box has rows of 64 elements, lands in the
+/// Descriptions of tensors for Hopper's copy engine. Every box has rows of 128 bytes, lands in the
 /// 128-byte swizzle, and reads zeros outside the tensor.
 namespace tenon::cuda {
 
-inline constexpr int kBoxDepth = 64;
+inline constexpr int kBoxBytes = 128;
+
+inline int box_depth(DataType type) { return static_cast<int>(kBoxBytes / byte_size(type)); }
 
 /// `rows` rows of `depth` elements, `pitch` elements apart.
 struct MatrixLayout {
+  DataType type = DataType::float16;
   int64_t rows = 0;
   int64_t depth = 0;
   int64_t pitch = 0;
@@ -26,11 +29,12 @@ CUtensorMap matrix_map(void* address, const MatrixLayout& matrix, int box_rows);
 /// of 32.
 CUtensorMap interleaved_matrix_map(void* address, const MatrixLayout& matrix, int box_rows);
 
-/// Attention's [batch, head, row, column], with stride 1 on the last axis.
+/// Attention's 16-bit [batch, head, row, column], with stride 1 on the last axis.
 CUtensorMap heads_map(void* address, const Dims& shape, const Dims& strides, int box_rows);
 
 /// Channels-last images under a sliding window. Pairs are (x, y).
 struct ImageLayout {
+  DataType type = DataType::float16;
   int64_t images = 0;
   int64_t channels = 0;
   std::array<int64_t, 2> size{};

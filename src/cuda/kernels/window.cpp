@@ -42,6 +42,10 @@ int64_t groups_of(const ir::Op& op) {
   return conv != nullptr ? conv->groups : std::get<ir::ConvTranspose>(op).groups;
 }
 
+bool is_depthwise(const KernelSpec& spec) {
+  return spec.inputs[0].shape[1] == groups_of(spec.op) && spec.outputs[0].shape[1] == groups_of(spec.op);
+}
+
 void write_window_axes(SourceWriter& writer, const KernelSpec& spec) {
   const ir::Window& window = window_of(spec.op);
   writer.line("INLINE WindowAxis axis(const Params& p, int number) {{");
@@ -71,20 +75,11 @@ KernelPointer pool_kernel(const KernelSpec& spec, Toolbox& toolbox) {
 
 KernelPointer direct_conv_kernel(const KernelSpec& spec, Toolbox& toolbox) {
   const int64_t groups = groups_of(spec.op);
-  const ir::Extent group_inputs = ir::floor_div(spec.inputs[0].shape[1], groups);
-  const ir::Extent group_outputs = ir::floor_div(spec.outputs[0].shape[1], groups);
-  const bool is_depthwise = group_inputs == 1 && group_outputs == 1;
-  const native::Operand& filter = spec.inputs[1];
-  const Tail tail = Tail::of_product(spec);
-  const int width = is_depthwise ? tail.width_up_to(std::min(8, vector_limit(filter.type))) : 1;
-
   SourceWriter writer(spec, toolbox);
-  writer.line("using Filter = {};", type_name(filter.type));
-  writer.constant("kIsDepthwise", is_depthwise);
-  writer.constant("kFilterIsAligned", filter.offset.divisor() % width == 0);
-  writer.size_function("group_inputs", group_inputs);
-  writer.size_function("group_outputs", group_outputs);
-  return finish_window_kernel(writer, spec, tail, width, sum_type(spec), "direct_conv");
+  writer.line("using Filter = {};", type_name(spec.inputs[1].type));
+  writer.size_function("group_inputs", ir::floor_div(spec.inputs[0].shape[1], groups));
+  writer.size_function("group_outputs", ir::floor_div(spec.outputs[0].shape[1], groups));
+  return finish_window_kernel(writer, spec, Tail::of_product(spec), 1, sum_type(spec), "direct_conv");
 }
 
 }  // namespace tenon::cuda
