@@ -74,4 +74,24 @@ int vector_limit(DataType type) { return 16 / byte_size(type); }
 
 bool is_16_bit_float(DataType type) { return type == DataType::float16 || type == DataType::bfloat16; }
 
+native::Operand densely(const native::Operand& operand, const AxisGroups& groups) {
+  native::Operand dense{operand.type, operand.shape, operand.strides};
+  ir::Extent stride = 1;
+  for (const ir::Axes* axes : {&groups.columns, &groups.rows}) {
+    for (auto axis = axes->rbegin(); axis != axes->rend(); ++axis) {
+      dense.strides[*axis] = stride;
+      stride = stride * dense.shape[*axis];
+    }
+  }
+  return dense;
+}
+
+bool is_dense(const native::Operand& operand, const AxisGroups& groups) {
+  const ir::Shape strides = densely(operand, groups).strides;
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    if (operand.shape[axis] != 1 && operand.strides[axis] != strides[axis]) return false;
+  }
+  return true;
+}
+
 }  // namespace tenon::cuda

@@ -18,6 +18,8 @@ struct AxisGroups {
   static AxisGroups trailing(int rank, int count);
   /// The given axes are the columns.
   static AxisGroups along(int rank, const ir::Axes& columns);
+
+  bool operator==(const AxisGroups&) const = default;
 };
 
 ir::Extent extent_over(const ir::Shape& shape, const ir::Axes& axes);
@@ -56,5 +58,8 @@ int common_width(const std::vector<Access>& accesses, int limit);
 /// How many elements of the type make the widest memory access.
 int vector_limit(DataType type);
 bool is_16_bit_float(DataType type);
+/// A fresh tensor like this one, dense with the axes in the groups' order.
+native::Operand densely(const native::Operand& operand, const AxisGroups& groups);
+bool is_dense(const native::Operand& operand, const AxisGroups& groups);
 
 }  // namespace tenon::cuda

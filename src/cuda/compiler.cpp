@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <future>
+#include <mutex>
 #include <vector>
 
 #define XXH_INLINE_ALL
@@ -48,6 +49,22 @@ std::string compile_source(const Function& function, const Gpu& gpu) {
   std::string binary(size, '\0');
   check(nvrtcGetCUBIN(program, binary.data()));
   return binary;
+}
+
+// A process that builds several engines meets the same kernels again.
+std::string compile_once(const Function& function, const Gpu& gpu) {
+  constexpr size_t kMaxKept = 1024;
+  static std::mutex mutex;
+  static std::map<std::string, std::string> kept;
+  const std::string key =
+      digest(format("{} {} {} {}", gpu.capability, gpu.is_hopper(), function.name, function.source));
+  std::unique_lock lock(mutex);
+  if (const auto found = kept.find(key); found != kept.end()) return found->second;
+  lock.unlock();
+  std::string binary = compile_source(function, gpu);
+  lock.lock();
+  if (kept.size() == kMaxKept) kept.clear();
+  return kept[key] = std::move(binary);
 }
 
 void load_binary(Function& function, const Gpu& gpu) {
@@ -95,7 +112,7 @@ void Compiler::compile(const native::CompileOptions& options) {
     try {
       for (size_t i = next++; i < pending.size(); i = next++) {
         if (reports && options.progress) options.progress("compiling kernels", i, pending.size());
-        pending[i]->binary = compile_source(*pending[i], gpu_);
+        pending[i]->binary = compile_once(*pending[i], gpu_);
       }
     } catch (...) {
       next = pending.size();

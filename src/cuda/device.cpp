@@ -46,9 +46,12 @@ native::DeviceTraits traits_of(const Gpu& gpu) {
                               .packs_weights = false,
                               .has_float16 = true,
                               .has_bfloat16 = gpu.capability >= 80,
+                              .has_float8 = gpu.is_hopper(),
                               .buffer_alignment = 16,
                               .max_attention_head = gpu.capability >= 80 ? 256 : 128,
-                              .folds_norms = gpu.is_hopper() && !getenv("XNOFOLD")};
+                              .folds_norms = gpu.is_hopper(),
+                              .packs_rows = gpu.is_hopper(),
+                              .takes_strided_products = gpu.is_hopper()};
   traits.cache_key = format("{} sm_{} x{} {}", traits.name, gpu.capability, gpu.processors, gpu.is_generic);
   for (const auto& [library, version] : traits.versions) traits.cache_key += " " + version;
   return traits;
@@ -74,6 +77,8 @@ class CudaDevice final : public native::Device {
   std::unique_ptr<native::Sequence> create_sequence(bool is_reused) override {
     return cuda::create_sequence(gpu_.ordinal, is_reused);
   }
+
+  std::unique_ptr<native::Sequence> create_changing_sequence() override { return create_sequence(true); }
 
   native::Memory allocate(int64_t bytes) override {
     const DeviceScope scope(gpu_.ordinal);

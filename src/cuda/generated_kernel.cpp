@@ -26,6 +26,7 @@ void* GeneratedLaunch::parameters(const native::Arguments& arguments) {
   for (void* operand : arguments.operands) words.push_back(reinterpret_cast<int64_t>(operand));
   words.push_back(reinterpret_cast<int64_t>(arguments.fault));
   words.push_back(arguments.fault_code);
+  words.push_back(reinterpret_cast<int64_t>(arguments.row_ends));
   words.push_back(reinterpret_cast<int64_t>(upcoming_));
   words.push_back(upcoming_bytes_);
   words.insert(words.end(), extents_.begin(), extents_.end());

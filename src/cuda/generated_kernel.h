@@ -34,8 +34,13 @@ class GeneratedLaunch final : public native::Launch {
   GeneratedLaunch(std::shared_ptr<const Function> function, Geometry geometry, Dims extents, bool overlaps);
 
   void run(const native::Arguments& arguments, native::Stream stream) override;
-  /// Gives new addresses to the graph node that this launch was captured as.
+  /// Makes a graph node run this launch with these addresses.
   void update(cudaGraphExec_t graph, cudaGraphNode_t node, const native::Arguments& arguments);
+
+  /// Whether it can take the other's graph node, whose attributes are fixed.
+  bool can_replace(const GeneratedLaunch& other) const {
+    return geometry_.cluster == other.geometry_.cluster;
+  }
 
   int64_t weight_bytes() const { return geometry_.weight_bytes; }
   /// Has the kernel bring a later kernel's weights into the L2 cache.

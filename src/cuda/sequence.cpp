@@ -51,7 +51,7 @@ class GraphSequence final : public native::Sequence {
     if (calls.empty()) return;
     const DeviceScope scope(ordinal_);
     const bool is_first = !std::exchange(has_run_, true);
-    if (is_first && is_reused_ && !getenv("XNOPF")) link_prefetches(calls);
+    if (is_first && is_reused_) link_prefetches(calls);
     is_current_ = is_current_ && !has_new_arguments;
     if (!is_reused_ || is_first || is_capturing(stream)) return launch(calls, stream);
 
@@ -73,7 +73,9 @@ class GraphSequence final : public native::Sequence {
  private:
   struct Recorded {
     native::Arguments arguments;
-    GeneratedLaunch* launch = nullptr;  ///< Null for a library's, whose nodes cannot be patched.
+    const native::Launch* launch = nullptr;
+    /// Keeps a launch of a changing sequence alive, so that no other gets its address.
+    std::shared_ptr<const native::Launch> owner;
     cudaGraphNode_t node = nullptr;
   };
 
@@ -93,20 +95,31 @@ class GraphSequence final : public native::Sequence {
     graph_ = capture(stream.get(), [&] {
       for (const native::Call& call : calls) {
         call.launch->run(call.arguments, stream.get());
-        recorded_.push_back(
-            {call.arguments, dynamic_cast<GeneratedLaunch*>(call.launch), last_captured_node(stream.get())});
+        recorded_.push_back({call.arguments, call.launch, call.launch->weak_from_this().lock(),
+                             last_captured_node(stream.get())});
       }
     });
     executable_ = instantiate(graph_.get());
   }
 
+  // Only our own kernels' nodes can be patched.
   bool patch(std::span<const native::Call> calls) {
+    if (calls.size() != recorded_.size()) return false;
     for (size_t i = 0; i < calls.size(); ++i) {
       Recorded& recorded = recorded_[i];
-      if (recorded.arguments == calls[i].arguments) continue;
-      if (recorded.launch == nullptr || recorded.node == nullptr) return false;
-      recorded.launch->update(executable_.get(), recorded.node, calls[i].arguments);
-      recorded.arguments = calls[i].arguments;
+      const native::Call& call = calls[i];
+      if (recorded.launch == call.launch && recorded.arguments == call.arguments) continue;
+      auto* launch = dynamic_cast<GeneratedLaunch*>(call.launch);
+      const auto* previous = dynamic_cast<const GeneratedLaunch*>(recorded.launch);
+      if (launch == nullptr || previous == nullptr || recorded.node == nullptr) return false;
+      if (!launch->can_replace(*previous)) {
+        executable_.reset();
+        return false;
+      }
+      launch->update(executable_.get(), recorded.node, call.arguments);
+      recorded.arguments = call.arguments;
+      recorded.launch = launch;
+      recorded.owner = launch->weak_from_this().lock();
     }
     return true;
   }

@@ -106,6 +106,13 @@ void SourceWriter::size_function(std::string_view name, const ir::Extent& value)
   line("INLINE Index {}(const Params& p) {{ return {}; }}", name, index(value));
 }
 
+void SourceWriter::live_rows_function(const ir::Extent& all, bool may_skip) {
+  constant("kHasPackedRows", may_skip && spec_.has_packed_rows);
+  line("INLINE Index live_rows(const Params& p) {{");
+  line("  if (kHasPackedRows && p.row_ends) return wait_for_predecessor(), *p.row_ends;");
+  line("  return {};\n}}", index(all));
+}
+
 void SourceWriter::read_function(std::string_view name, const Access& access, int width) {
   line("INLINE auto {}(const Params& p, Index row, Index column) {{ return {}; }}", name,
        load(access, width));
@@ -117,8 +124,8 @@ KernelPointer SourceWriter::finish(const std::string& name, Planner planner) {
   if (extents_.empty()) extents_.emplace_back(0);
   std::string source = format(
       "using Index = {};\nusing WindowAxis = WindowAxisOf<Index>;\n"
-      "struct Params {{ {}void* operands[{}]; int* fault; Int64 fault_code; const char* upcoming; Int64 "
-      "upcoming_bytes; Int64 extents[{}]; }};\n{}",
+      "struct Params {{ {}void* operands[{}]; int* fault; Int64 fault_code; const int* row_ends;\n"
+      "const char* upcoming; Int64 upcoming_bytes; Int64 extents[{}]; }};\n{}",
       is_small ? "int" : "Int64", has_tensor_maps_ ? "TensorMap maps[3]; " : "",
       spec_.inputs.size() + spec_.outputs.size(), extents_.size(), body_);
   return std::make_shared<GeneratedKernel>(toolbox_.compiler.request(name, std::move(source)), extents_,

@@ -40,6 +40,9 @@ class SourceWriter {
   }
   /// Defines `Index name(p)`.
   void size_function(std::string_view name, const ir::Extent& value);
+  /// Defines kHasPackedRows and `Index live_rows(p)`: how many of `all` rows must be computed. With packed
+  /// rows it waits for the predecessor.
+  void live_rows_function(const ir::Extent& all, bool may_skip = true);
   /// Defines `Pack name(p, row, column)`.
   void read_function(std::string_view name, const Access& access, int width);
   void use_tensor_maps() { has_tensor_maps_ = true; }

@@ -15,11 +15,11 @@ namespace tenon::cuda {
 namespace {
 
 /// How many of the tactics that have an estimate are timed: at the first tuning point, and at the others.
-constexpr size_t kShortlistAtFirstPoint = 12;
-constexpr size_t kShortlistElsewhere = 4;
+constexpr size_t kShortlistAtFirstPoint = 10;
+constexpr size_t kShortlistElsewhere = 3;
 
 std::string key_of(const KernelSpec& spec, const native::CompileOptions& options) {
-  std::string text = format("{} {}", ir::describe(spec.op), options.allows_tf32);
+  std::string text = format("{} {} {}", ir::describe(spec.op), options.allows_tf32, spec.has_packed_rows);
   for (size_t i = 0; i < spec.inputs.size() + spec.outputs.size(); ++i) {
     const native::Operand& operand = operand_of(spec, i);
     // Hashes too, because two symbols may have one name.

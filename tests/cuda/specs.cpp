@@ -77,7 +77,7 @@ ir::Epilogue add_normalised_ending(native::KernelSpec& spec, Ending ending) {
   return epilogue;
 }
 
-DataType product_type(DataType factor) { return bit_width(factor) == 8 ? DataType::int32 : factor; }
+DataType product_type(DataType factor) { return bit_width(factor) == 8 ? ir::sum_type(factor) : factor; }
 
 void add_products(std::vector<Case>& cases) {
   cases.insert(cases.end(),
@@ -136,6 +136,38 @@ Case with_unsigned_left(Case test) {
   return test;
 }
 
+// The image and the output are the later channels of wider tensors.
+Case in_wider_tensors(Case test) {
+  test.spec.name += "_strided";
+  for (Operand* part : {&test.spec.inputs.front(), &test.spec.outputs.front()}) {
+    ir::Shape whole = part->shape;
+    whole[1] = whole[1] + 16;
+    part->strides = channels_last(part->type, whole).strides;
+  }
+  return test;
+}
+
+Case packed(Case test, std::vector<int32_t> row_ends) {
+  test.spec.name += "_packed";
+  test.spec.has_packed_rows = true;
+  test.row_ends = std::move(row_ends);
+  return test;
+}
+
+void add_other_layouts(std::vector<Case>& cases) {
+  cases.insert(
+      cases.end(),
+      {
+          in_wider_tensors(conv_case(kHalf, {{2, 32, 9, 11}, 32, {3, 3}, 1, 1}, Ending::bias_relu)),
+          in_wider_tensors(conv_case(kFloat, {{2, 16, 5, 7}, 24, {1, 1}}, Ending::bias)),
+          in_wider_tensors(conv_case(kHalf, {{2, 24, 9, 9}, 24, {3, 3}, 1, 1, 1, 24}, Ending::bias)),
+          packed(attention_case(kHalf, {4, 2, 2, 150, 150, 64}, Masking::padding), {1, 151, 220, 230}),
+          packed(attention_case(kFloat, {3, 2, 2, 40, 40, 18}, Masking::none), {40, 47, 80}),
+          packed(matmul_case(kHalf, 700, 96, 520, Ending::bias_residual), {131}),
+          packed(norm_case(kHalf, 77, 768), {30}),
+      });
+}
+
 void add_other_types(std::vector<Case>& cases) {
   cases.insert(
       cases.end(),
@@ -145,6 +177,7 @@ void add_other_types(std::vector<Case>& cases) {
           in_tf32(conv_case(kFloat, {{2, 3, 21, 30}, 32, {7, 7}, 2, 3}, Ending::bias)),
           in_tf32(attention_case(kFloat, {2, 3, 3, 77, 77, 64}, Masking::padding)),
           attention_case(kFloat, {1, 4, 2, 50, 301, 40}, Masking::causal),
+          matmul_case(DataType::float8_e4m3fn, 140, 96, 272, Ending::none),
           with_unsigned_left(matmul_case(DataType::int8, 140, 96, 1040, Ending::none)),
           conv_case(DataType::int8, {{2, 144, 9, 11}, 64, {3, 3}, 2, 1}, Ending::none),
           with_unsigned_left(conv_case(DataType::int8, {{2, 3, 21, 30}, 32, {7, 7}, 2, 3}, Ending::none)),
@@ -265,11 +298,14 @@ std::vector<Case> all_cases() {
       attention_case(kHalf, {2, 2, 1, 70, 33, 128}, Masking::causal),
       attention_case(DataType::bfloat16, {2, 2, 2, 1, 45, 32}, Masking::full),
       attention_case(kHalf, {1, 2, 2, 197, 197, 64}, Masking::none),
+      attention_case(kHalf, {2, 4, 2, 2, 1500, 64}, Masking::causal),
+      attention_case(kFloat, {1, 3, 3, 1, 70, 24}, Masking::padding),
       attention_case(kHalf, {2, 1, 1, 130, 700, 96}, Masking::padding),
       attention_case(kFloat, {2, 2, 1, 37, 70, 18}, Masking::full),
   };
   add_products(cases);
   add_other_types(cases);
+  add_other_layouts(cases);
   cases.push_back(widened(matmul_case(kHalf, 20, 96, 64, Ending::bias)));
   cases.push_back(widened(conv_case(kHalf, {{2, 16, 9, 9}, 3, {3, 3}, 1, 1}, Ending::bias)));
   add_rows(cases);

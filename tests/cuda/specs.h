@@ -12,6 +12,7 @@ struct Case {
   native::KernelSpec spec;
   Dims symbols;
   bool allows_tf32 = false;
+  std::vector<int32_t> row_ends;  ///< If the spec has packed rows.
 };
 
 enum class Ending : uint8_t {

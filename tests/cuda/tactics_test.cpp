@@ -29,6 +29,17 @@ Tensor storage_for(const native::Operand& operand, const Dims& symbols) {
   return tensor;
 }
 
+// Sets the rows past the live ones to NaN: in inputs, which may hold anything there, and in outputs, which
+// may too.
+void clear_dead_rows(Tensor& tensor, const native::Operand& operand, const Case& test) {
+  const bool is_attention = std::holds_alternative<ir::Attention>(test.spec.op);
+  if (test.row_ends.empty() || operand.is_weight) return;
+  const int64_t pitch = operand.strides[is_attention ? 2 : 0].evaluate(test.symbols);
+  const int64_t first = byte_size(operand.type, test.row_ends.back() * pitch);
+  if (pitch > 0)
+    std::memset(static_cast<std::byte*>(tensor.data()) + first, 0xff, tensor.byte_size() - first);
+}
+
 std::vector<Tensor> random_inputs(const Case& test) {
   std::mt19937 random(7);
   std::vector<Tensor> inputs;
@@ -43,6 +54,7 @@ std::vector<Tensor> random_inputs(const Case& test) {
           tensor, i,
           {is_mask && random() % 3 == 0 ? masked : normal(random), static_cast<int64_t>(random() % 100)});
     }
+    clear_dead_rows(tensor, operand, test);
     inputs.push_back(tensor);
   }
   return inputs;
@@ -62,8 +74,15 @@ std::vector<Tensor> run(native::Device& device, const native::Kernel& kernel, co
   };
   const std::unique_ptr<native::Launch> launch = kernel.bind(test.symbols);
   native::Call call{launch.get(), {{}, allocate(launch->scratch_bytes())}};
+
   std::vector<void*>& operands = call.arguments.operands;
   for (const Tensor& input : inputs) operands.push_back(upload(input));
+  if (!test.row_ends.empty()) {
+    const int64_t bytes = std::ssize(test.row_ends) * 4;
+    void* ends = allocate(bytes);
+    device.copy(ends, test.row_ends.data(), bytes, stream.get());
+    call.arguments.row_ends = static_cast<const int32_t*>(ends);
+  }
   for (const native::Packing& packing : kernel.packings()) {
     void* packed = allocate(packing.bytes);
     kernel.pack(packing.input, operands[packing.input], packed, stream.get());
@@ -82,6 +101,7 @@ std::vector<Tensor> run(native::Device& device, const native::Kernel& kernel, co
   for (size_t i = 0; i < outputs.size(); ++i)
     device.copy(outputs[i].data(), operands[inputs.size() + i], outputs[i].byte_size(), stream.get());
   device.synchronize(stream.get());
+  for (size_t i = 0; i < outputs.size(); ++i) clear_dead_rows(outputs[i], test.spec.outputs[i], test);
   return outputs;
 }
 
@@ -100,7 +120,7 @@ double difference(const Tensor& found, const Tensor& expected) {
 }
 
 double tolerance(DataType type) {
-  return type == DataType::bfloat16 ? 2e-2 : type == DataType::float16 ? 3e-3 : 2e-5;
+  return type == DataType::bfloat16 ? 2e-2 : bit_width(type) <= 16 ? 3e-3 : 2e-5;
 }
 
 class EveryTactic : public testing::TestWithParam<size_t> {};
@@ -131,10 +151,11 @@ TEST_P(EveryTactic, AgreesWithTheCpu) {
                                                                std::vector{kernels.back()}, toolbox));
   }
   compiler.load(options);
-  // The CPU has no row moments. There the plain kernel is the reference, and whole models check it.
+  // The CPU has no row moments or float8. There the plain kernel is the reference, and whole models check it.
   const std::shared_ptr<native::Device> host = cpu::open_device(0);
   const std::vector<Tensor> expected =
-      std::holds_alternative<ir::MatMul>(test.spec.op) && uses_moments(test.spec)
+      std::holds_alternative<ir::MatMul>(test.spec.op) &&
+              (uses_moments(test.spec) || test.spec.inputs[0].type == DataType::float8_e4m3fn)
           ? run(*device, *kernels.back(), test, inputs)
           : run(*host, *host->compile({&test.spec, 1}, options, cache)[0], test, inputs);
   for (size_t i = 0; i < tactics.size(); ++i) {

@@ -22,18 +22,18 @@ struct Shared {
 
 // The queries come with the first keys.
 INLINE void request(const Params& p, Shared shared, const Block<kQueries>& block, int step) {
-  const int stage = step % 2, head = block.key_head(p);
+  const int stage = step % 2, head = block.key_head(), first_key = block.start + step * kKeys;
   barrier_arrive_expecting(shared.has_keys(stage), kChunks * (kKeyBytes + (step == 0 ? kQueryBytes : 0)));
   UNROLL for (int chunk = 0; chunk < kChunks; ++chunk) {
     if (step == 0)
-      copy_head_box(shared.queries(chunk), shared.has_keys(0), p.maps[0], chunk * 64, block.first_query,
-                    block.head, block.batch);
-    copy_head_box(shared.keys(stage, chunk), shared.has_keys(stage), p.maps[1], chunk * 64, step * kKeys,
-                  head, block.batch);
+      copy_head_box(shared.queries(chunk), shared.has_keys(0), p.maps[0], chunk * 64,
+                    block.start + block.first_query, block.head, block.batch);
+    copy_head_box(shared.keys(stage, chunk), shared.has_keys(stage), p.maps[1], chunk * 64, first_key, head,
+                  block.batch);
   }
   barrier_arrive_expecting(shared.has_values(stage), kChunks * kKeyBytes);
   UNROLL for (int chunk = 0; chunk < kChunks; ++chunk) {
-    copy_head_box(shared.values(stage, chunk), shared.has_values(stage), p.maps[2], chunk * 64, step * kKeys,
+    copy_head_box(shared.values(stage, chunk), shared.has_values(stage), p.maps[2], chunk * 64, first_key,
                   head, block.batch);
   }
 }
@@ -84,10 +84,11 @@ INLINE void apply_mask(const Params& p, const Block<kQueries>& block, float (&sc
           fmaf(scores[i + j], kScale, j % 2 == 0 ? pair.x : pair.y);
     }
   } else if constexpr (kHasMask) {
-    const auto matrix = mask(p, block.batch, block.head);
+    const auto matrix = block.mask();
     UNROLL for (int r = 0; r < 2; ++r) {
-      const float* first = matrix.at(smaller<Index>(row + r * 8, queries(p) - 1), first_key + column_of(0));
-      const int left = smaller<Index>(keys(p) - first_key, kKeys) - column_of(0);
+      const float* first =
+          matrix.at(smaller<Index>(row + r * 8, block.query_count - 1), first_key + column_of(0));
+      const int left = smaller<Index>(block.key_count - first_key, kKeys) - column_of(0);
       UNROLL for (int i = 0; i < kKeys / 2; ++i) {
         const int distance = i / 4 * 8 + i % 2;
         if (i / 2 % 2 == r)
@@ -96,9 +97,12 @@ INLINE void apply_mask(const Params& p, const Block<kQueries>& block, float (&sc
       }
     }
   }
-  if ((kMaskIsPerKey && !kIsCausal) || is_visible(p, block.first_query, first_key + kKeys - 1)) return;
+  if ((kMaskIsPerKey && !kIsCausal && !kIsPacked) ||
+      block.is_visible(block.first_query, first_key + kKeys - 1))
+    return;
   UNROLL for (int r = 0; r < 2; ++r) {
-    const Index end = kIsCausal ? smaller<Index>(keys(p), row + r * 8 + causal_offset(p) + 1) : keys(p);
+    const Index end =
+        kIsCausal ? smaller<Index>(block.key_count, row + r * 8 + causal_offset(p) + 1) : block.key_count;
     const int left = smaller<Index>(end - first_key, kKeys) - column_of(0);
     UNROLL for (int i = 0; i < kKeys / 2; ++i) {
       if (i / 2 % 2 == r && i / 4 * 8 + i % 2 >= left) scores[i] = -infinity();
@@ -106,8 +110,18 @@ INLINE void apply_mask(const Params& p, const Block<kQueries>& block, float (&sc
   }
 }
 
+// Past a packed sequence lie other rows, whose NaN a weight of zero would not remove.
+INLINE void clear_values(Shared shared, int stage, int first_row) {
+  UNROLL for (int chunk = 0; chunk < kChunks; ++chunk) {
+    for (int i = first_row * 8 + threadIdx.x; i < kKeys * 8; i += kThreads)
+      shared_pointer<uint4>(shared.values(stage, chunk))[i] = {};
+  }
+  asm volatile("fence.proxy.async;" ::: "memory");
+  __syncthreads();
+}
+
 // Through the warp's own rows of the query tile, so that whole rows reach memory.
-INLINE void store_rows(const Params& p, const Block<kQueries>& block, Shared shared, const Running& running) {
+INLINE void store_rows(const Block<kQueries>& block, Shared shared, const Running& running) {
   const int lane = threadIdx.x % 32, first = threadIdx.x / 32 * 16;
   float scales[2];
   UNROLL for (int r = 0; r < 2; ++r) scales[r] =
@@ -130,12 +144,12 @@ INLINE void store_rows(const Params& p, const Block<kQueries>& block, Shared sha
   }
   __syncwarp();
   constexpr int kPieces = kChunkColumns / 8;
-  const auto matrix = output(p, block.batch, block.head);
+  const auto matrix = block.output();
   UNROLL for (int chunk = 0; chunk < kChunks; ++chunk) {
     UNROLL for (int i = 0; i < 16 * kPieces; i += 32) {
       const int row = (i + lane) / kPieces, piece = (i + lane) % kPieces;
       const Index query = block.first_query + first + row;
-      if (query < queries(p) && chunk * 64 + piece * 8 < kHeadSize) {
+      if (query < block.query_count && chunk * 64 + piece * 8 < kHeadSize) {
         *reinterpret_cast<uint4*>(matrix.at(query, chunk * 64 + piece * 8)) =
             *shared_pointer<uint4>(place(chunk, row, piece));
       }
@@ -147,6 +161,7 @@ KERNEL(kThreads, kBlocksPerProcessor) {
   extern __shared__ __align__(1024) char memory[];
   const Shared shared{shared_address(memory)};
   const Block<kQueries> block(p);
+  if (block.is_idle()) return;
   const int steps = block.key_end > 0 ? (int(block.key_end) + kKeys - 1) / kKeys : 0;
   const int group = __shfl_sync(~0u, threadIdx.x / 128, 0);
   const Index row = block.first_query + threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4;
@@ -170,7 +185,7 @@ KERNEL(kThreads, kBlocksPerProcessor) {
     float fetched[kBiases + 1];
     UNROLL for (int i = 0; i < kBiases; ++i) {
       const Index key = first_key + i * kThreads + threadIdx.x;
-      fetched[i] = key < keys(p) ? *mask(p, block.batch, block.head).at(0, key) : -infinity();
+      fetched[i] = key < block.key_count ? *block.mask().at(0, key) : -infinity();
     }
 
     float scores[kKeys / 2];
@@ -196,6 +211,8 @@ KERNEL(kThreads, kBlocksPerProcessor) {
     UNROLL for (auto& chunk : running.sums) pin(chunk);
 
     barrier_wait(shared.has_values(stage), phase);
+    if (kIsPacked && first_key + kKeys > block.key_count)
+      clear_values(shared, stage, block.key_count - first_key);
     products_begin();
     UNROLL for (int k = 0; k < kKeys / 16; ++k) {
       UNROLL for (int chunk = 0; chunk < kChunks; ++chunk) {
@@ -207,5 +224,5 @@ KERNEL(kThreads, kBlocksPerProcessor) {
     products_wait<0>();
     UNROLL for (auto& chunk : running.sums) pin(chunk);
   }
-  store_rows(p, block, shared, running);
+  store_rows(block, shared, running);
 }

@@ -5,8 +5,9 @@
 // own, so that one's tail hides behind the other's products. A cluster either splits K (kSplit) or shares
 // weights (kShare).
 //
-// Generated ahead of this: those constants, Sum, rows(), columns(), channels(), k_steps(), multiply(), the
-// tail, and for a convolution axis(). Sizes are parameters, so that one compiled kernel serves many layers.
+// Generated ahead of this: those constants, Sum, rows(), live_rows(), columns(), channels(), k_steps(),
+// multiply(), the tail, and for a convolution axis(). Sizes are parameters, so that one compiled kernel
+// serves many layers.
 
 constexpr int kRowBytes = 128;  // Of one step along K, which is kStepK elements.
 constexpr int kTileRows = kTakesTurns ? kGroupRows : kGroupRows * kGroups;
@@ -62,7 +63,7 @@ struct Work {
 
   INLINE explicit Work(const Params& p) {
     across = (int(columns(p)) + kTileColumns - 1) / kTileColumns;
-    tiles = across * ((int(rows(p)) + kTileRows * kShare - 1) / (kTileRows * kShare));
+    tiles = across * ((int(live_rows(p)) + kTileRows * kShare - 1) / (kTileRows * kShare));
     const int part = kSplit > 1 ? rank : 0;
     k_begin = part * int(k_steps(p)) / kSplit;
     k_count = (part + 1) * int(k_steps(p)) / kSplit - k_begin;
@@ -325,6 +326,7 @@ KERNEL(kThreads, kBlocksPerProcessor) {
   extern __shared__ __align__(1024) char memory[];
   const Shared shared{shared_address(memory)};
   const Work work(p);
+  if (kHasPackedRows && work.first >= work.tiles) return;
   const int group = __shfl_sync(~0u, threadIdx.x / 128, 0);
   const bool is_producer = threadIdx.x == kGroups * 128;
   if (is_producer) {

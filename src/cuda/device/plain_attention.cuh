@@ -26,16 +26,17 @@ KERNEL(kWarps * 32) {
   float* const v = k + kKeys * kKeyPitch;
   float* const weights = v + kKeys * kLaneColumns * 32 + warp * kWarpQueries * kKeys;
   const Block<kQueries> block(p);
+  if (block.is_idle()) return;
   const Index first = block.first_query + warp * kWarpQueries;
   begin_kernel();
-  stage<kQueries, kHeadSize, kDepth>(q, query(p, block.batch, block.head), block.first_query, queries(p));
+  stage<kQueries, kHeadSize, kDepth>(q, block.query(), block.first_query, block.query_count);
 
   float peaks[kWarpQueries], totals[kWarpQueries] = {}, sums[kWarpQueries][kLaneColumns] = {};
   UNROLL for (float& peak : peaks) peak = -infinity();
   for (Index start = 0; start < block.key_end; start += kKeys) {
     __syncthreads();
-    stage<kKeys, kHeadSize, kKeyPitch>(k, key(p, block.batch, block.key_head(p)), start, keys(p));
-    stage<kKeys, kValueSize, kLaneColumns * 32>(v, value(p, block.batch, block.key_head(p)), start, keys(p));
+    stage<kKeys, kHeadSize, kKeyPitch>(k, block.key(), start, block.key_count);
+    stage<kKeys, kValueSize, kLaneColumns * 32>(v, block.value(), start, block.key_count);
     __syncthreads();
 
     float scores[kWarpQueries] = {};
@@ -49,9 +50,8 @@ KERNEL(kWarps * 32) {
     }
     UNROLL for (int r = 0; r < kWarpQueries; ++r) {
       float score = -infinity();
-      if (first + r < queries(p) && is_visible(p, first + r, start + lane)) {
-        score = scores[r] * kScale +
-                (kHasMask ? *mask(p, block.batch, block.head).at(first + r, start + lane) : 0.0f);
+      if (first + r < block.query_count && block.is_visible(first + r, start + lane)) {
+        score = scores[r] * kScale + (kHasMask ? *block.mask().at(first + r, start + lane) : 0.0f);
       }
       float peak = fmaxf(peaks[r], score);
       UNROLL for (int other = 16; other > 0; other /= 2) peak =
@@ -79,9 +79,9 @@ KERNEL(kWarps * 32) {
   UNROLL for (int r = 0; r < kWarpQueries; ++r) {
     UNROLL for (int other = 16; other > 0; other /= 2) totals[r] += __shfl_xor_sync(~0u, totals[r], other);
     UNROLL for (int c = 0; c < kLaneColumns; ++c) {
-      if (first + r >= queries(p) || c * 32 + lane >= kValueSize) continue;
+      if (first + r >= block.query_count || c * 32 + lane >= kValueSize) continue;
       const float result[1] = {sums[r][c] * normaliser(totals[r])};
-      store<true>(output(p, block.batch, block.head).at(first + r, c * 32 + lane), 1, result);
+      store<true>(block.output().at(first + r, c * 32 + lane), 1, result);
     }
   }
 }

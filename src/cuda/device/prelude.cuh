@@ -208,6 +208,7 @@ struct Matrix {
   T* first;
   Index row_stride, column_stride;
   INLINE T* at(Index row, Index column) const { return first + (row * row_stride + column * column_stride); }
+  INLINE Matrix from(Index row, Index column) const { return {at(row, column), row_stride, column_stride}; }
 };
 
 #define KERNEL(...) \

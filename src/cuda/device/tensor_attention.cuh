@@ -49,15 +49,15 @@ using Scores = float[kSlabs][kWarpKeys / 8][4];
 INLINE Index query_of(Index first, int r) { return first + r * 8 + threadIdx.x % 32 / 4; }
 INLINE Index key_of(Index first, int tile, int i) { return first + tile * 8 + threadIdx.x % 4 * 2 + i % 2; }
 
-INLINE void load_mask(const Params& p, const Block<kQueries>& block, Index first_query, Index first_key,
-                      Scores& biases) {
-  const auto matrix = mask(p, block.batch, block.head);
+INLINE void load_mask(const Block<kQueries>& block, Index first_query, Index first_key, Scores& biases) {
+  const auto matrix = block.mask();
   UNROLL for (int r = 0; r < kRows; ++r) {
-    const Index row = smaller<Index>(query_of(first_query, r), queries(p) - 1);
+    const Index row = smaller<Index>(query_of(first_query, r), block.query_count - 1);
     UNROLL for (int tile = 0; tile < kWarpKeys / 8; ++tile) {
       UNROLL for (int i = 0; i < 2; ++i) {
         biases[r / 2][tile][r % 2 * 2 + i] =
-            kHasMask ? *matrix.at(row, smaller<Index>(key_of(first_key, tile, i), keys(p) - 1)) : -0.0f;
+            kHasMask ? *matrix.at(row, smaller<Index>(key_of(first_key, tile, i), block.key_count - 1))
+                     : -0.0f;
       }
     }
   }
@@ -100,8 +100,9 @@ INLINE void add_wide_values(Running& running, const Scores& scores, unsigned v) 
   }
 }
 
-INLINE void attend(const Params& p, Running& running, const unsigned (&q)[kSlabs][kDepthSteps][4],
-                   const Scores& biases, unsigned k, unsigned v, Index first_query, Index first_key) {
+INLINE void attend(const Block<kQueries>& block, Running& running,
+                   const unsigned (&q)[kSlabs][kDepthSteps][4], const Scores& biases, unsigned k, unsigned v,
+                   Index first_query, Index first_key) {
   const int lane = threadIdx.x % 32;
   Scores scores = {};
   UNROLL for (int pair = 0; pair < kWarpKeys / 16; ++pair) {
@@ -120,13 +121,13 @@ INLINE void attend(const Params& p, Running& running, const unsigned (&q)[kSlabs
       UNROLL for (int i = r % 2 * 2; i < r % 2 * 2 + 2; ++i) visit(scores[r / 2][tile][i], tile, i);
     }
   };
-  const bool is_all_visible = is_visible(p, first_query, first_key + kWarpKeys - 1);
+  const bool is_all_visible = block.is_visible(first_query, first_key + kWarpKeys - 1);
   UNROLL for (int r = 0; r < kRows; ++r) {
     for_each_score(
         r, [&](float& score, int tile, int i) { score = fmaf(score, kScale, biases[r / 2][tile][i]); });
     if (!is_all_visible) {
       for_each_score(r, [&](float& score, int tile, int i) {
-        if (!is_visible(p, query_of(first_query, r), key_of(first_key, tile, i))) score = -infinity();
+        if (!block.is_visible(query_of(first_query, r), key_of(first_key, tile, i))) score = -infinity();
       });
     }
     float peak = -infinity();
@@ -145,16 +146,15 @@ INLINE void attend(const Params& p, Running& running, const unsigned (&q)[kSlabs
   }
 }
 
-INLINE void store_tile(const Params& p, const Block<kQueries>& block, Index row, int tile, float a, float b) {
+INLINE void store_tile(const Block<kQueries>& block, Index row, int tile, float a, float b) {
   const int column = tile * 8 + threadIdx.x % 4 * 2;
   const float pair[2] = {a, b};
-  if (row < queries(p) && column < kValueSize)
-    store<true>(output(p, block.batch, block.head).at(row, column), 1, pair);
+  if (row < block.query_count && column < kValueSize) store<true>(block.output().at(row, column), 1, pair);
 }
 
 // Merges the results of the warps that shared queries; each then stores some of the columns.
-INLINE void merge_and_store(const Params& p, const Block<kQueries>& block, const Running& running,
-                            float4* memory, Index first_query, int query_warp, int key_warp) {
+INLINE void merge_and_store(const Block<kQueries>& block, const Running& running, float4* memory,
+                            Index first_query, int query_warp, int key_warp) {
   constexpr int kTiles = 2 * kValueSteps;
   const auto slot = [&](int warp, int item) -> float4& {
     return memory[((query_warp * kKeyWarps + warp) * (kTiles + 1) + item) * 32 + threadIdx.x % 32];
@@ -189,8 +189,8 @@ INLINE void merge_and_store(const Params& p, const Block<kQueries>& block, const
       sum = {sum.x + part.x * shares[warp][0], sum.y + part.y * shares[warp][0],
              sum.z + part.z * shares[warp][1], sum.w + part.w * shares[warp][1]};
     }
-    store_tile(p, block, query_of(first_query, 0), tile, sum.x * upper, sum.y * upper);
-    store_tile(p, block, query_of(first_query, 1), tile, sum.z * lower, sum.w * lower);
+    store_tile(block, query_of(first_query, 0), tile, sum.x * upper, sum.y * upper);
+    store_tile(block, query_of(first_query, 1), tile, sum.z * lower, sum.w * lower);
   }
 }
 
@@ -199,18 +199,17 @@ KERNEL(kThreads, kSlabs* kValueSize * sizeof(Element) <= 128 && kThreads == 128 
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
   const int query_warp = warp / kKeyWarps, key_warp = warp % kKeyWarps;
   const Block<kQueries> block(p);
+  if (block.is_idle()) return;
   const Index first_query = block.first_query + query_warp * kSlabs * 16;
   const unsigned queries_at = shared_address(memory);
   const auto keys_at = [&](int buffer) { return queries_at + kQueries * kKeyPitch + buffer * kBufferBytes; };
   const auto stage_keys = [&](int buffer, Index start) {
-    stage<kKeys, kHeadSize, kKeyPitch>(keys_at(buffer), key(p, block.batch, block.key_head(p)), start,
-                                       keys(p));
-    stage<kKeys, kValueSize, kValuePitch>(keys_at(buffer) + kKeys * kKeyPitch,
-                                          value(p, block.batch, block.key_head(p)), start, keys(p));
+    stage<kKeys, kHeadSize, kKeyPitch>(keys_at(buffer), block.key(), start, block.key_count);
+    stage<kKeys, kValueSize, kValuePitch>(keys_at(buffer) + kKeys * kKeyPitch, block.value(), start,
+                                          block.key_count);
   };
   begin_kernel();
-  stage<kQueries, kHeadSize, kKeyPitch>(queries_at, query(p, block.batch, block.head), block.first_query,
-                                        queries(p));
+  stage<kQueries, kHeadSize, kKeyPitch>(queries_at, block.query(), block.first_query, block.query_count);
   if (block.key_end > 0) stage_keys(0, 0);
 
   Running running;
@@ -220,7 +219,7 @@ KERNEL(kThreads, kSlabs* kValueSize * sizeof(Element) <= 128 && kThreads == 128 
   for (Index start = 0; start < block.key_end; start += kKeys, buffer ^= 1) {
     const Index first_key = start + key_warp * kWarpKeys;
     Scores biases;
-    load_mask(p, block, first_query, first_key, biases);
+    load_mask(block, first_query, first_key, biases);
     await_copies();
     if (start + kKeys < block.key_end) stage_keys(buffer ^ 1, start + kKeys);
     if (start == 0) {
@@ -230,8 +229,8 @@ KERNEL(kThreads, kSlabs* kValueSize * sizeof(Element) <= 128 && kThreads == 128 
         UNROLL for (int d = 0; d < kDepthSteps; ++d) load_tiles(q[slab][d], row + d * 32);
       }
     }
-    if (first_query < queries(p) && first_key < block.key_end) {
-      attend(p, running, q, biases, keys_at(buffer) + key_warp * kWarpKeys * kKeyPitch,
+    if (first_query < block.query_count && first_key < block.key_end) {
+      attend(block, running, q, biases, keys_at(buffer) + key_warp * kWarpKeys * kKeyPitch,
              keys_at(buffer) + kKeys * kKeyPitch + key_warp * kWarpKeys * kValuePitch, first_query,
              first_key);
     }
@@ -241,13 +240,13 @@ KERNEL(kThreads, kSlabs* kValueSize * sizeof(Element) <= 128 && kThreads == 128 
   UNROLL for (float& total : running.totals) total =
       across_quad(total, [](float a, float b) { return a + b; });
   if constexpr (kKeyWarps > 1) {
-    merge_and_store(p, block, running, memory, first_query, query_warp, key_warp);
+    merge_and_store(block, running, memory, first_query, query_warp, key_warp);
   } else {
     UNROLL for (int r = 0; r < kRows; ++r) {
       const float scale = normaliser(running.totals[r]);
       UNROLL for (int tile = 0; tile < 2 * kValueSteps; ++tile) {
         const auto& sums = running.sums[r / 2][tile];
-        store_tile(p, block, query_of(first_query, r), tile, sums[r % 2 * 2] * scale,
+        store_tile(block, query_of(first_query, r), tile, sums[r % 2 * 2] * scale,
                    sums[r % 2 * 2 + 1] * scale);
       }
     }

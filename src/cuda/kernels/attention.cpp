@@ -55,11 +55,7 @@ KernelPointer tensor_attention_kernel(const KernelSpec& spec, Toolbox& toolbox, 
 
 Tactics tensor_attention_tactics(const KernelSpec& spec, Toolbox& toolbox) {
   const DataType type = spec.inputs[0].type;
-  const auto is_aligned = [&](const native::Operand& operand) {
-    return has_aligned_rows(operand, vector_limit(type));
-  };
-  if (!toolbox.gpu.multiplies_tiles(type) ||
-      !std::all_of(spec.inputs.begin(), spec.inputs.begin() + 3, is_aligned) ||
+  if (!toolbox.gpu.multiplies_tiles(type) || !has_aligned_factors(spec) ||
       !has_aligned_rows(spec.outputs[0], 2)) {
     return {};
   }

@@ -1,5 +1,7 @@
 #include "cuda/kernels/attention_problem.h"
 
+#include <algorithm>
+
 namespace tenon::cuda {
 namespace {
 
@@ -8,7 +10,7 @@ void write_matrix(SourceWriter& writer, std::string_view name, size_t number, co
   std::vector<std::string> strides;
   for (size_t axis = 0; axis < 4; ++axis)
     strides.push_back(writer.index(operand.shape[axis] == 1 ? 0 : operand.strides[axis]));
-  writer.line("INLINE Matrix<{}, Index> {}(const Params& p, Index batch, Index head) {{",
+  writer.line("INLINE Matrix<{}, Index> {}_matrix(const Params& p, Index batch, Index head) {{",
               type_name(operand.type), name);
   writer.line("  return {{{} + (batch * {} + head * {}), {}, {}}};\n}}", writer.pointer(number), strides[0],
               strides[1], strides[2], has_unit_step ? "1" : strides[3]);
@@ -29,6 +31,7 @@ void write_attention_problem(SourceWriter& writer, const native::KernelSpec& spe
   writer.constant("kScale", format("float({})", real_literal(op.scale)));
   writer.constant("kHasMask", has_mask);
   writer.constant("kIsCausal", op.causal_offset.has_value());
+  writer.constant("kIsPacked", spec.has_packed_rows);
   writer.constant("kZeroesMaskedRows", op.zeroes_masked_rows);
   writer.size_function("heads", query[1]);
   writer.size_function("group_size", ir::floor_div(query[1], key[1]));
@@ -42,7 +45,7 @@ void write_attention_problem(SourceWriter& writer, const native::KernelSpec& spe
   if (has_mask) {
     write_matrix(writer, "mask", 3, spec.inputs[3], false);
   } else {
-    writer.line("INLINE Matrix<float, Index> mask(const Params&, Index, Index) {{ return {{}}; }}");
+    writer.line("INLINE Matrix<float, Index> mask_matrix(const Params&, Index, Index) {{ return {{}}; }}");
   }
   writer.include("attention");
 }
@@ -55,6 +58,12 @@ ir::Extent block_count(const native::KernelSpec& spec, int block_queries) {
 bool has_aligned_rows(const native::Operand& operand, int width) {
   const Access access(0, operand, AxisGroups::trailing(4, 1));
   return access.width_up_to(width) == width && access.is_vector(width);
+}
+
+bool has_aligned_factors(const native::KernelSpec& spec) {
+  return std::all_of(spec.inputs.begin(), spec.inputs.begin() + 3, [](const native::Operand& operand) {
+    return has_aligned_rows(operand, vector_limit(operand.type));
+  });
 }
 
 }  // namespace tenon::cuda

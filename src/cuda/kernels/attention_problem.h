@@ -13,4 +13,7 @@ ir::Extent block_count(const native::KernelSpec& spec, int block_queries);
 /// Writes what device/attention.cuh needs, and that file.
 void write_attention_problem(SourceWriter& writer, const native::KernelSpec& spec);
 
+/// Whether the rows of Q, K and V move in pieces of 16 bytes.
+bool has_aligned_factors(const native::KernelSpec& spec);
+
 }  // namespace tenon::cuda

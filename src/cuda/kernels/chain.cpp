@@ -24,6 +24,7 @@ struct ChainLaunch final : native::Launch {
     auto* scratch = static_cast<std::byte*>(arguments.scratch);
     const size_t own = arguments.operands.size();
     part.scratch = scratch + offsets.back();
+    part.row_ends = arguments.row_ends;
     for (const Step& step : steps) {
       part.operands.clear();
       for (const size_t number : step.operands)

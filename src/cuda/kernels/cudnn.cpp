@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "cuda/kernels/chain.h"
 #include "cuda/kernels/cudnn_graph.h"
 #include "cuda/kernels/library_product.h"
 #include "cuda/kernels/window.h"
+#include "cuda/tail.h"
 
 namespace tenon::cuda {
 namespace {
@@ -87,6 +89,22 @@ class CudnnKernel final : public native::Kernel {
   std::shared_ptr<Cudnn> library_;
 };
 
+// Few of cuDNN's engines take a part of a larger image, so such a part is copied first.
+KernelPointer on_dense_image(KernelSpec spec, int64_t bias_offset, int rank, Toolbox& toolbox) {
+  if (is_dense(spec.inputs[0], product_groups(spec)))
+    return std::make_shared<CudnnKernel>(spec, bias_offset, rank, toolbox);
+  const native::Operand dense = densely(spec.inputs[0], product_groups(spec));
+  const KernelSpec copy{
+      spec.name, ir::Pointwise{ir::copy_program(ir::register_type(dense.type))}, {spec.inputs[0]}, {dense}};
+  const size_t scratch = spec.inputs.size() + 1;
+  spec.inputs[0] = dense;
+  Chain::Part product{std::make_shared<CudnnKernel>(spec, bias_offset, rank, toolbox),
+                      operand_range(0, scratch)};
+  product.operands[0] = scratch;
+  return std::make_shared<Chain>(
+      std::vector<Chain::Part>{{pointwise_kernel(copy, toolbox), {0, scratch}}, product}, std::vector{dense});
+}
+
 }  // namespace
 
 std::shared_ptr<Cudnn> open_cudnn() { return std::make_shared<Cudnn>(); }
@@ -96,14 +114,13 @@ Tactics cudnn_tactics(const KernelSpec& spec, Toolbox& toolbox) {
   if ((type != DataType::float32 && !is_16_bit_float(type)) || window_of(spec.op).size.size() > 3) return {};
   const auto ranked = [&toolbox](int rank) -> LibraryFactory {
     return [&toolbox, rank](const KernelSpec& product, int64_t bias_offset) {
-      return std::make_shared<CudnnKernel>(product, bias_offset, rank, toolbox);
+      return on_dense_image(product, bias_offset, rank, toolbox);
     };
   };
   Tactics tactics;
-  // Our own depthwise kernel fuses the whole tail, so cuDNN gets fewer tries there.
-  for (int rank = 0; rank < (is_depthwise(spec) ? 1 : kTimedFusedPlans); ++rank)
+  for (int rank = 0; rank < kTimedFusedPlans; ++rank)
     add_fused_tactic(tactics, format("cudnn_{}", rank), spec, toolbox, ranked(rank));
-  for (int rank = 0; rank < (is_depthwise(spec) ? 1 : kTimedBarePlans); ++rank)
+  for (int rank = 0; rank < kTimedBarePlans; ++rank)
     add_bare_tactic(tactics, format("cudnn_{}", rank), spec, toolbox, ranked(rank));
   keep_first_choices(tactics);
   return tactics;

@@ -22,11 +22,16 @@ AxisGroups in_memory_order(const native::Operand& operand, const Toolbox& toolbo
   return groups;
 }
 
-// Opens a kernel in which `column` is the first of the thread's `width` elements out of `count`.
-void begin_flat_kernel(SourceWriter& writer, const ir::Extent& count, int width) {
+// Opens a kernel in which `column` is the first of the thread's `width` elements, of the `groups.columns`
+// axes of `shape`.
+void begin_flat_kernel(SourceWriter& writer, const ir::Shape& shape, const AxisGroups& groups, int width) {
+  const int rank = std::ssize(shape);
+  const bool is_row_major = rank > 0 && groups == AxisGroups::trailing(rank, rank);
+  writer.live_rows_function(is_row_major ? ir::product(std::span(shape).first(rank - 1)) : 1, is_row_major);
   writer.line("KERNEL({0}) {{\n  const Index column = (Index(blockIdx.x) * {0} + threadIdx.x) * {1};",
               kThreads, width);
-  writer.line("  begin_kernel();\n  if (column >= {}) return;", writer.index(count));
+  writer.line("  begin_kernel();\n  if (column >= live_rows(p) * {}) return;",
+              writer.index(is_row_major ? shape.back() : extent_over(shape, groups.columns)));
 }
 
 // The part of a gather's or scatter's data that the coordinates select, before any index is applied.
@@ -70,8 +75,8 @@ std::vector<Access> accesses_from(const KernelSpec& spec, size_t first_input, co
 }  // namespace
 
 KernelPointer pointwise_kernel(const KernelSpec& spec, Toolbox& toolbox) {
-  Tail tail =
-      Tail::of(spec, std::get<ir::Pointwise>(spec.op).program, 0, in_memory_order(spec.outputs[0], toolbox));
+  const AxisGroups groups = in_memory_order(spec.outputs[0], toolbox);
+  Tail tail = Tail::of(spec, std::get<ir::Pointwise>(spec.op).program, 0, groups);
   tail.takes_value = false;
   const int width = tail.width_up_to(std::min(8, vector_limit(spec.outputs[0].type)));
   const ir::Extent count = ir::product(spec.outputs[0].shape);
@@ -80,10 +85,9 @@ KernelPointer pointwise_kernel(const KernelSpec& spec, Toolbox& toolbox) {
   SourceWriter writer(spec, toolbox,
                       is_static && spec.outputs[0].is_weight ? SourceWriter::Sizes::parameters
                                                              : SourceWriter::Sizes::inlined);
-  writer.constant("kThreads", kThreads);
-  writer.size_function("columns", count);
   tail.write(writer, width);
-  writer.include("pointwise");
+  begin_flat_kernel(writer, spec.outputs[0].shape, groups, width);
+  writer.line("  finish(p, 0, column, nullptr, fetch(p, 0, column));\n}}");
   return writer.finish("pointwise", kThreads, ir::ceil_div(count, width));
 }
 
@@ -91,7 +95,7 @@ KernelPointer sequence_kernel(const KernelSpec& spec, Toolbox& toolbox) {
   const int rank = std::ssize(spec.outputs[0].shape);
   const ir::Extent count = ir::product(spec.outputs[0].shape);
   SourceWriter writer(spec, toolbox, SourceWriter::Sizes::parameters);
-  begin_flat_kernel(writer, count, 1);
+  begin_flat_kernel(writer, spec.outputs[0].shape, AxisGroups::trailing(rank, rank), 1);
   writer.line("  const Index row = 0;\n  Int64 value[1] = {{column}};");
   if (const auto* listed = std::get_if<ir::FromExtents>(&spec.op)) {
     for (size_t i = 0; i < listed->elements.size(); ++i) {
@@ -117,7 +121,7 @@ KernelPointer gather_kernel(const KernelSpec& spec, Toolbox& toolbox) {
   const ir::Extent count = ir::product(result.shape);
 
   SourceWriter writer(spec, toolbox);
-  begin_flat_kernel(writer, count, width);
+  begin_flat_kernel(writer, result.shape, groups, width);
   writer.line("  const Index row = 0;");
   write_index_checks(writer, spec.inputs[0], sources, indices);
   writer.line("  {} values[{}] = {{}};", register_name(result.type), width);
@@ -143,7 +147,7 @@ KernelPointer scatter_kernel(const KernelSpec& spec, Toolbox& toolbox) {
 
   SourceWriter writer(spec, toolbox);
   writer.include("reductions");
-  begin_flat_kernel(writer, count, 1);
+  begin_flat_kernel(writer, updates.shape, groups, 1);
   writer.line("  for (Index row = 0; row < {}; ++row) {{",
               writer.index(extent_over(updates.shape, groups.rows)));
   write_index_checks(writer, result, op.sources, accesses_from(spec, 2, groups));

@@ -4,7 +4,7 @@
 
 #include "cuda/kernels/chain.h"
 #include "cuda/kernels/kernels.h"
-#include "cuda/source_writer.h"
+#include "cuda/tail.h"
 
 namespace tenon::cuda {
 namespace {
@@ -64,6 +64,7 @@ Tactics few_channel_tactics(const KernelSpec& spec, Toolbox& toolbox) {
   const int64_t channels = spec.inputs[0].shape[1].constant().value_or(0);
   if (conv == nullptr || conv->groups != 1 || conv->window.size.size() > 2 ||
       element_count(conv->window.dilations) != 1 || channels == 0 ||
+      !is_dense(spec.inputs[0], product_groups(spec)) ||
       byte_size(spec.inputs[0].type, channels) > kMaxPixelBytes)
     return {};
   const Pair<int64_t> size(conv->window.size, 0, 1);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "cuda/kernels/attention_problem.h"
 #include "cuda/kernels/kernels.h"
@@ -54,6 +55,10 @@ KernelPointer hopper_attention_kernel(const KernelSpec& spec, Toolbox& toolbox, 
         for (size_t i = 0; i < 3; ++i) {
           shapes.at(i) = ir::evaluate(spec.inputs[i].shape, symbols);
           strides.at(i) = ir::evaluate(spec.inputs[i].strides, symbols);
+          if (spec.has_packed_rows) {
+            if (shapes.at(i)[2] == 1) return std::nullopt;
+            shapes.at(i)[2] *= std::exchange(shapes.at(i)[0], 1);
+          }
           for (size_t axis = 0; axis < 3; ++axis) {
             if (shapes.at(i)[axis] != 1 && (shapes.at(i)[axis] == 0 || strides.at(i)[axis] <= 0))
               return std::nullopt;
@@ -75,12 +80,10 @@ KernelPointer hopper_attention_kernel(const KernelSpec& spec, Toolbox& toolbox, 
 
 Tactics hopper_attention_tactics(const KernelSpec& spec, Toolbox& toolbox) {
   const int64_t head = last_extent(spec.inputs[0]);
-  const auto is_aligned = [](const native::Operand& operand) { return has_aligned_rows(operand, 8); };
   if (!toolbox.gpu.is_hopper() || !is_16_bit_float(spec.inputs[0].type) ||
       spec.outputs[0].type != spec.inputs[0].type || head > 128 || last_extent(spec.inputs[2]) != head ||
-      !(std::get<ir::Attention>(spec.op).scale > 0) ||
-      !std::all_of(spec.inputs.begin(), spec.inputs.begin() + 3, is_aligned) ||
-      !is_aligned(spec.outputs[0])) {
+      !(std::get<ir::Attention>(spec.op).scale > 0) || !has_aligned_factors(spec) ||
+      !has_aligned_rows(spec.outputs[0], 8)) {
     return {};
   }
   // Besides round sizes, ones that cover the usual length in equal steps with little waste.

@@ -77,6 +77,7 @@ KernelPointer hopper_kernel(const KernelSpec& spec, Toolbox& toolbox, const Prob
   writer.constant("kEarlyBands", early_bands(tail, tiling));
   writer.constant("kRightIsWeight", spec.inputs[1].is_weight);
   writer.size_function("rows", problem.rows);
+  writer.live_rows_function(problem.rows);
   writer.size_function("columns", problem.columns);
   writer.size_function("channels", problem.channels);
   writer.size_function("k_steps", problem.k_steps());
@@ -123,19 +124,20 @@ KernelPointer hopper_kernel(const KernelSpec& spec, Toolbox& toolbox, const Prob
 
 Tactics hopper_tactics(const KernelSpec& spec, Toolbox& toolbox) {
   const DataType type = spec.inputs[0].type;
-  const bool has_instruction = is_16_bit_float(type) || type == DataType::int8 || type == DataType::uint8 ||
+  const bool has_instruction = is_16_bit_float(type) || bit_width(type) == 8 ||
                                (type == DataType::float32 && toolbox.options.allows_tf32);
   const std::optional<ProductProblem> found = product_problem(spec);
   if (!toolbox.gpu.is_hopper() || !has_instruction || !found) return {};
   const Problem problem{*found, type};
+  const int operations = std::min<int>(epilogue_program(spec).code.size(), 16);
   Tactics tactics;
   for (const HopperTiling& tiling : hopper_tilings()) {
     if (tiling.stage_limit(toolbox.gpu) < 2 || problem.k_steps() < tiling.split) continue;
     tactics.push_back(
         {tiling.kernel_name() + (tiling.leaves_room ? "_half" : ""),
          [&spec, &toolbox, problem, tiling] { return hopper_kernel(spec, toolbox, problem, tiling); },
-         [gpu = toolbox.gpu, problem, tiling](ir::SymbolValues symbols) {
-           return tiling.estimate(problem.size(symbols), gpu);
+         [gpu = toolbox.gpu, problem, tiling, operations](ir::SymbolValues symbols) {
+           return tiling.estimate(problem.size(symbols), operations, gpu);
          }});
   }
   return tactics;

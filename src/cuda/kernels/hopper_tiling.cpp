@@ -38,17 +38,20 @@ int HopperTiling::stages(const ProductSize& size, const Gpu& gpu) const {
   return std::clamp<int64_t>(steps, 2, stage_limit(gpu));
 }
 
-double HopperTiling::estimate(const ProductSize& size, const Gpu& gpu) const {
-  const auto waves = static_cast<double>(ceil_div(tiles(size) * split, gpu.processors));
+// The constants are a least-squares fit to timings of transformer and ResNet layers on an H200.
+double HopperTiling::estimate(const ProductSize& size, int tail_operations, const Gpu& gpu) const {
+  const auto wanted = static_cast<double>(tiles(size) * split);
+  // Large clusters do not fit everywhere.
+  const double waves = std::ceil(wanted / (split > 2 ? gpu.processors * 10 / 11 : gpu.processors));
   if (size.k_steps < split || (split > 1 && waves > 2) || (takes_turns && waves < 2)) return INFINITY;
-  // In cycles of one multiprocessor.
-  const double multiplying = rows() * columns / 32.0;
-  const double loading = (rows() + columns / static_cast<double>(share)) * kRowBytes / 50.0;
-  const double main_loop = ceil_div(size.k_steps, split) * std::max(multiplying, loading);
-  const double tail = rows() * columns / 8.0 / (split > 1 ? 1.5 : 1) / (takes_turns ? 1 : groups);
-  const double per_tile =
-      takes_turns || leaves_room ? std::max(main_loop, (main_loop + tail) / 2) : main_loop + tail;
-  return ((waves - 1) * per_tile + main_loop + tail + (split > 1 ? 600 : 0)) / 1750 + 2;
+  const double area = rows() * columns / 4096.0;
+  const double crowding = 0.28 + std::min(wanted / gpu.processors, 1.0);
+  const double loading = 0.00064 * (rows() + columns / static_cast<double>(share)) * crowding;
+  const double main_loop = ceil_div(size.k_steps, split) * std::hypot(0.055 * area, loading);
+  const double exchange = split > 1 ? 0.21 * area : 0;
+  const double tail = (0.13 + 0.041 * tail_operations) * area;
+  const double exposed_tails = 1 + (waves - 1) * (takes_turns || leaves_room ? 0.93 : 1.09);
+  return 1.65 + waves * (main_loop + exchange) + exposed_tails * tail + (share > 1 ? 0.58 : 0);
 }
 
 std::string HopperTiling::kernel_name() const {

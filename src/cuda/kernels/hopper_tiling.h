@@ -41,7 +41,7 @@ struct HopperTiling {
   int stages(const ProductSize& size, const Gpu& gpu) const;
   int64_t shared_bytes(int stages) const;
   /// A rough time in microseconds, good only for choosing which tilings to time.
-  double estimate(const ProductSize& size, const Gpu& gpu) const;
+  double estimate(const ProductSize& size, int tail_operations, const Gpu& gpu) const;
 
   /// An identifier, the same for tilings that share their code.
   std::string kernel_name() const;

@@ -40,6 +40,7 @@ KernelPointer plain_attention_kernel(const KernelSpec& spec, Toolbox& toolbox);
 // Faster ones, for the specs that they suit.
 Tactics tensor_attention_tactics(const KernelSpec& spec, Toolbox& toolbox);
 Tactics hopper_attention_tactics(const KernelSpec& spec, Toolbox& toolbox);
+Tactics decode_attention_tactics(const KernelSpec& spec, Toolbox& toolbox);
 Tactics hopper_tactics(const KernelSpec& spec, Toolbox& toolbox);
 Tactics skinny_tactics(const KernelSpec& spec, Toolbox& toolbox);
 Tactics depthwise_tactics(const KernelSpec& spec, Toolbox& toolbox);

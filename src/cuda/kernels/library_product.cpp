@@ -18,15 +18,14 @@ KernelSpec without_tail(const KernelSpec& spec, bool has_bias, bool has_residual
       },
       product.op);
   product.inputs.resize(epilogue.first_extra_input());
-  product.outputs[0].offset = 0;
+  product.outputs[0] = densely(spec.outputs[0], product_groups(spec));
   return product;
 }
 
 KernelPointer then_tail(const KernelSpec& spec, Toolbox& toolbox, const KernelSpec& product,
                         const KernelPointer& kernel, const ir::Program& program,
                         std::vector<native::Operand> inputs) {
-  native::Operand middle = product.outputs[0];
-  middle.is_weight = false;
+  const native::Operand& middle = product.outputs[0];
   inputs.insert(inputs.begin(), middle);
   const KernelSpec tail{spec.name, ir::Pointwise{program}, inputs, spec.outputs};
   const size_t fused = product.inputs.size();
@@ -79,9 +78,11 @@ void add_fused_tactic(Tactics& tactics, const std::string& name, const KernelSpe
   if (stored_type(spec) != type || !takes_bias || (!is_floating(type) && !has_nothing_to_fuse(spec))) return;
   tactics.push_back(
       {name, [=, &spec, &toolbox, &epilogue] {
-         if (is_whole) return factory(spec, narrow.value_or(0));
+         if (is_whole && is_dense(spec.outputs[0], product_groups(spec)))
+           return factory(spec, narrow.value_or(0));
          const KernelSpec product = without_tail(spec, epilogue.has_bias, epilogue.has_residual);
-         return then_tail(spec, toolbox, product, factory(product, narrow.value_or(0)), epilogue.tail,
+         return then_tail(spec, toolbox, product, factory(product, narrow.value_or(0)),
+                          epilogue.tail.empty() ? ir::copy_program(sum_type(spec)) : epilogue.tail,
                           {spec.inputs.begin() + std::ssize(product.inputs), spec.inputs.end()});
        }});
 }

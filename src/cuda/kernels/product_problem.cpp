@@ -42,7 +42,7 @@ std::optional<ProductProblem> product_problem(const native::KernelSpec& spec) {
                     (problem.has_window || access.rows.size() == 1) &&
                     (!problem.has_window || is_aligned(problem.channels)) && access.step() == 1 &&
                     is_aligned(problem.left_pitch) && is_aligned(problem.right_pitch) &&
-                    is_aligned(left.offset) && is_aligned(right.offset);
+                    is_aligned(access.alignment) && is_aligned(right.offset);
   return fits ? std::optional(problem) : std::nullopt;
 }
 

@@ -94,6 +94,7 @@ KernelPointer row_kernel(const KernelSpec& spec, Toolbox& toolbox) {
   writer.constant("kCachedSteps", most_steps <= kMaxCachedSteps ? most_steps : 0);
   writer.line("using Real = {};", register_name(x.type));
   writer.size_function("rows", rows);
+  writer.live_rows_function(rows, groups == AxisGroups::trailing(rank, 1));
   writer.size_function("columns", columns);
   writer.read_function("read", input, width);
   if (is_reduction) {

@@ -1,4 +1,5 @@
 #include "cuda/kernels/kernels.h"
+#include "cuda/kernels/window.h"
 
 namespace tenon::cuda {
 namespace {
@@ -25,13 +26,15 @@ Tactics tactics_for(const KernelSpec& spec, Toolbox& toolbox) {
   if (is_one_of<ir::Pool>(op)) return end_with(pool_kernel);
   if (is_one_of<ir::Attention>(op)) {
     offer(hopper_attention_tactics(spec, toolbox));
+    offer(decode_attention_tactics(spec, toolbox));
     offer(tensor_attention_tactics(spec, toolbox));
     return end_with(plain_attention_kernel);
   }
   if (is_one_of<ir::MatMul>(op)) {
     offer(hopper_tactics(spec, toolbox));
+    // The library would multiply the rows that are not live too, which timing on full rows does not show.
+    if (tactics.empty() || !spec.has_packed_rows) offer(cublas_tactics(spec, toolbox));
     offer(skinny_tactics(spec, toolbox));
-    offer(cublas_tactics(spec, toolbox));
     return end_with(plain_matmul_kernel);
   }
   if (is_one_of<ir::Conv, ir::ConvTranspose>(op)) {
@@ -39,7 +42,7 @@ Tactics tactics_for(const KernelSpec& spec, Toolbox& toolbox) {
     offer(skinny_tactics(spec, toolbox));
     offer(depthwise_tactics(spec, toolbox));
     offer(few_channel_tactics(spec, toolbox));
-    offer(cudnn_tactics(spec, toolbox));
+    if (tactics.empty() || !is_depthwise(spec)) offer(cudnn_tactics(spec, toolbox));
     return end_with(direct_conv_kernel);
   }
   return end_with(row_kernel);

@@ -11,6 +11,7 @@ std::string_view instruction_type(DataType type) {
     case DataType::bfloat16: return "bf16";
     case DataType::int8: return "s8";
     case DataType::uint8: return "u8";
+    case DataType::float8_e4m3fn: return "e4m3";
     default: return "tf32";
   }
 }
