@@ -4,6 +4,14 @@
 #include "api/profiles.h"
 
 namespace tenon::api {
+namespace {
+
+/// Optimum's merged decoders give their cross-attention caches once, and empty tensors in later steps.
+bool leaves_unchanged(bool is_cache_empty, const Dims& present) {
+  return !is_cache_empty && std::ranges::count(present, 0) > 0;
+}
+
+}  // namespace
 
 void ContextState::bind_cache(size_t past, size_t present, int64_t capacity, std::optional<int> axis) {
   const EngineTensorBinding& input = port(past).binding;
@@ -80,7 +88,7 @@ void ContextState::shape_empty_caches() {
 
 void ContextState::check_cache(const Cache& cache, const Dims& after) const {
   const Dims& before = inputs_[cache.past].dims;
-
+  if (leaves_unchanged(cache.is_empty, after)) return;
   for (int axis = 0; axis < std::ssize(after); ++axis) {
     if (after[axis] >= 0 && axis != cache.axis && after[axis] != before[axis]) {
       fail(Status::invalid_argument,
@@ -113,6 +121,7 @@ void ContextState::place_caches() {
 
 void ContextState::advance_caches() {
   for (Cache& cache : caches_) {
+    if (leaves_unchanged(cache.is_empty, slots_[cache.present].produced_shape)) continue;
     cache.is_empty = false;
     inputs_[cache.past].dims = slots_[cache.present].produced_shape;
     if (!cache.is_shared) std::swap(cache.buffers[0], cache.buffers[1]);

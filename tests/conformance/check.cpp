@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <protozero/pbf_reader.hpp>
+#include <set>
 
 #include "base/format.h"
 #include "base/os.h"
@@ -81,6 +82,19 @@ Profile spanning_profile(const Engine& engine, const std::vector<DataSet>& sets)
   return profile;
 }
 
+/// Gives the names of the tensors that now belong to caches.
+std::set<std::string> bind_caches(Context& context, const NamedTensors& inputs, int64_t capacity) {
+  constexpr std::string_view kPast = "past_key_values";
+  std::set<std::string> names;
+  for (const auto& [past, tensor] : inputs) {
+    if (capacity <= 0 || !past.starts_with(kPast)) continue;
+    const std::string present = "present" + past.substr(kPast.size());
+    context.bind_cache(past, present, capacity);
+    names.insert({past, present});
+  }
+  return names;
+}
+
 /// The engines of one case. `stage_` says how far it got when something throws.
 class Checker {
  public:
@@ -115,11 +129,16 @@ class Checker {
   /// Ends on the first data set again, which then meets whatever the others left behind.
   void run_all(const Engine& engine, const std::string& label) {
     Context context = engine.create_context();
+    const std::set<std::string> cached = bind_caches(context, sets_[0].inputs, settings_.cache_capacity);
     for (size_t turn = 0; turn <= sets_.size(); ++turn) {
       const size_t index = turn % sets_.size();
       stage_ = tenon::format("{}data set {}{}: ", label, index, turn == index ? "" : " again");
-      const NamedTensors outputs = context.run(sets_[index].inputs);
+      if (index == 0) context.reset_cache();
+      NamedTensors inputs = sets_[index].inputs;
+      std::erase_if(inputs, [&](const auto& input) { return cached.contains(input.first); });
+      const NamedTensors outputs = context.run(inputs);
       for (const auto& [name, expected] : sets_[index].outputs) {
+        if (cached.contains(name)) continue;
         const std::string fault = difference(outputs.at(name), expected, settings_);
         if (!fault.empty()) throw WrongAnswer(tenon::format("'{}' {}", name, fault));
       }

@@ -25,6 +25,8 @@ struct Settings {
   BuildOptions build;
   /// ONNX's bound on each element, rather than one relative to the output's largest magnitude.
   bool onnx_tolerance = false;
+  /// If positive, the data sets are a decoder's steps, and each `past_key_values.X` is bound to `present.X`.
+  int64_t cache_capacity = 0;
 };
 
 /// Runs all data sets of a folder in ONNX's test layout on one engine: with no profile and with one that

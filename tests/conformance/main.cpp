@@ -43,6 +43,8 @@ void describe(CLI::App& app, Options& options) {
   app.add_flag("--refittable", build.refittable, "Build refittable engines");
   app.add_flag("--onnx-tolerance", options.settings.onnx_tolerance,
                "Bound each element, as ONNX's runner does");
+  app.add_option("--cache-capacity", options.settings.cache_capacity,
+                 "Run the data sets as a decoder's steps, with its key-value caches bound in place");
   app.add_option("--only", options.only, "Parts of the names of cases to run")->delimiter(',');
   app.add_option("--except", options.except, "Parts of the names of cases to leave out")->delimiter(',');
   app.add_option("-j,--jobs", options.jobs, "Processes")->check(CLI::PositiveNumber);
