@@ -5,7 +5,7 @@ TENON_BACKEND names the back end to test; it is `cpu` by default.
 
 import os
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ CONFORMANCE = Path(os.environ.get("TENON_BUILD", "build")) / "bin/conformance"
 RANDOM = np.random.default_rng(0)
 
 
-def reference_outputs(model: onnx.ModelProto, data_sets: Iterable[Sequence[Array]]) -> list[list[Array]]:
+def reference(model: onnx.ModelProto) -> Callable[[Sequence[Array]], list[Array]]:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
@@ -31,7 +31,11 @@ def reference_outputs(model: onnx.ModelProto, data_sets: Iterable[Sequence[Array
     options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
     names = [each.name for each in model.graph.input]
-    return [session.run(None, dict(zip(names, inputs, strict=True))) for inputs in data_sets]
+    return lambda inputs: session.run(None, dict(zip(names, inputs, strict=True)))
+
+
+def reference_outputs(model: onnx.ModelProto, data_sets: Iterable[Sequence[Array]]) -> list[list[Array]]:
+    return list(map(reference(model), data_sets))
 
 
 def write_case(
