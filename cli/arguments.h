@@ -56,11 +56,17 @@ struct Arguments {
   std::optional<int> iterations;
   bool times_transfers = false;
   bool times_layers = false;
+  std::string trace;
+  std::string html;
 
   std::vector<std::string> weights;
   bool allows_non_finite = false;
 
   std::optional<double> tolerance;
+  std::optional<std::string> reference_backend;
+  std::vector<std::string> references;
+  std::string reduce;
+  std::string fix;
 };
 
 /// Each gives the exit status.

@@ -1,21 +1,8 @@
-#include <filesystem>
-
-#include "base/os.h"
 #include "console.h"
 #include "options.h"
 
 namespace tenon::cli {
 namespace {
-
-/// Finds out before the work whether its result can be saved, and that no source would be lost.
-void check_output(const std::string& path, const std::vector<std::string>& sources) {
-  for (const std::string& source : sources) {
-    std::error_code ignored;
-    if (std::filesystem::equivalent(source, path, ignored))
-      throw UsageError(format("-o would overwrite '{}'; name another file", source));
-  }
-  if (!std::filesystem::is_fifo(path)) const os::AtomicFile trial(path);
-}
 
 void save(const Engine& engine, const Arguments& arguments) {
   engine.save(arguments.output);

@@ -1,6 +1,7 @@
 #include "console.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <iostream>
 #include <utility>
 
@@ -10,16 +11,34 @@ namespace tenon::cli {
 namespace {
 
 constexpr std::string_view kClearLine = "\r\x1b[K";
+constexpr int kRed = 31;
+constexpr int kYellow = 33;
+constexpr size_t kBarWidth = 24;
 bool is_progress_showing = false;
 
-void write_line(std::ostream& stream, std::string line) {
+void clear_progress() {
   if (std::exchange(is_progress_showing, false)) std::cerr << kClearLine;
+}
+
+void write_line(std::ostream& stream, std::string line) {
+  clear_progress();
   std::ranges::replace_if(
       line, [](unsigned char letter) { return letter < ' ' && letter != '\n'; }, '?');
   stream << line << std::endl;
 }
 
+void write_labelled(std::string_view label, int colour, std::string line) {
+  const char* refusal = std::getenv("NO_COLOR");
+  const bool is_coloured = os::is_terminal() && (refusal == nullptr || *refusal == 0);
+  clear_progress();
+  std::cerr << (is_coloured ? format("\x1b[1;{}m{}:\x1b[0m ", colour, label) : format("{}: ", label));
+  write_line(std::cerr, std::move(line));
+}
+
 }  // namespace
+
+void print_error(std::string_view label, std::string line) { write_labelled(label, kRed, std::move(line)); }
+void print_warning(std::string line) { write_labelled("warning", kYellow, std::move(line)); }
 
 void print_result(std::string line) {
   write_line(std::cout, std::move(line));
@@ -30,7 +49,7 @@ void print_message(std::string line) { write_line(std::cerr, std::move(line)); }
 
 Logger console_logger(bool is_quiet) {
   return [is_quiet](Severity severity, std::string_view message) {
-    if (severity == Severity::warning) tell("warning: {}", message);
+    if (severity == Severity::warning) print_warning(std::string(message));
     if (severity == Severity::info && !is_quiet) tell("{}", message);
   };
 }
@@ -42,7 +61,8 @@ Progress console_progress(bool is_quiet) {
     if (now_s < next_s) return;
     const std::string line = format("{}: {}/{} ({:.0f} s)", phase, done, total, now_s);
     if (os::is_terminal()) {
-      std::cerr << kClearLine << line << std::flush;
+      const std::string bar(kBarWidth * std::min(done, total) / std::max<size_t>(total, 1), '#');
+      std::cerr << kClearLine << format("[{:<{}}] {}", bar, kBarWidth, line) << std::flush;
       is_progress_showing = true;
     } else {
       print_message(line);

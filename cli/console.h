@@ -11,6 +11,10 @@ namespace tenon::cli {
 void print_result(std::string line);
 void print_message(std::string line);
 
+/// Their labels are coloured on a terminal.
+void print_error(std::string_view label, std::string line);
+void print_warning(std::string line);
+
 /// A result, on standard output.
 template <class... Args>
 void print(detail::Pattern<Args...> pattern, const Args&... args) {

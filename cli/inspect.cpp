@@ -1,6 +1,7 @@
 #include "console.h"
 #include "json.h"
 #include "options.h"
+#include "page/page.h"
 
 namespace tenon::cli {
 namespace {
@@ -26,41 +27,54 @@ void print_layers(const std::vector<LayerInfo>& layers) {
   }
 }
 
+Json report_of(const Engine& engine, const Context& context, int profile,
+               const std::optional<Network>& network) {
+  Json report = {{"name", engine.name()},
+                 {"backend", to_string(engine.backend())},
+                 {"device", engine.device().name()},
+                 {"precision", to_string(engine.precision())},
+                 {"metadata", engine.metadata()},
+                 {"bindings", json_of(engine.bindings(profile))},
+                 {"context", json_of(context.deployment_snapshot())},
+                 {"layers", json_of(engine.layers())}};
+  if (engine.is_refittable()) report["refitter"] = json_of(engine.create_refitter().diagnostic_snapshot());
+  if (network) report["layer_outputs"] = json_of(network->layer_outputs(engine.backend()));
+  return report;
+}
+
 }  // namespace
 
 int inspect_command(const Arguments& arguments) {
-  const Shapes shapes = parse_shapes(arguments.shapes);
+  const bool makes_page = !arguments.html.empty();
+  if (makes_page) check_output(arguments.html, {arguments.file});
   std::optional<Network> network;
   if (!Engine::is_engine_file(arguments.file)) network = Network::from_onnx(arguments.file);
-  const Engine engine = network ? build(*network, build_options(arguments)) : load_engine(arguments);
+  const Engine engine = !network     ? load_engine(arguments)
+                        : makes_page ? build_for_timing(arguments, *network)
+                                     : build(*network, build_options(arguments));
   Context context = engine.create_context();
   context.set_profile(arguments.profile);
-  for (const auto& [name, shape] : shapes) context.set_input_shape(name, shape);
-  const std::vector<EngineTensorBinding> bindings = engine.bindings(arguments.profile);
-  std::optional<RefitterDiagnosticSnapshot> refitter;
-  if (engine.is_refittable()) refitter = engine.create_refitter().diagnostic_snapshot();
+  for (const auto& [name, shape] : given_shapes(arguments, names_of(engine, IoMode::input)))
+    context.set_input_shape(name, shape);
 
-  if (arguments.is_json) {
-    Json result = {{"name", engine.name()},
-                   {"backend", to_string(engine.backend())},
-                   {"device", engine.device().name()},
-                   {"precision", to_string(engine.precision())},
-                   {"metadata", engine.metadata()},
-                   {"bindings", json_of(bindings)},
-                   {"context", json_of(context.deployment_snapshot())},
-                   {"layers", json_of(engine.layers())}};
-    if (refitter) result["refitter"] = json_of(*refitter);
-    if (network) result["layer_outputs"] = json_of(network->layer_outputs(engine.backend()));
-    print_result(text_of(result));
-    return 0;
+  if (makes_page) {
+    Json report = report_of(engine, context, arguments.profile, network);
+    for (const NodeInfo& node : network ? network->nodes() : std::vector<NodeInfo>())
+      report["nodes"].push_back(Json::array({node.name, node.op_type}));
+    write_page(arguments, engine, std::move(report));
+    if (!arguments.is_quiet) tell("saved '{}'", arguments.html);
   }
+  if (arguments.is_json) print_result(text_of(report_of(engine, context, arguments.profile, network)));
+  if (makes_page || arguments.is_json) return 0;
   print("Engine '{}': {} {} on {}", engine.name(), engine.backend(), engine.precision(),
         engine.device().name());
   for (const auto& [key, value] : engine.metadata()) print("  {}: {}", key, value);
   print("\nBindings");
-  for (const EngineTensorBinding& binding : bindings) print("  {}", binding.to_string());
+  for (const EngineTensorBinding& binding : engine.bindings(arguments.profile))
+    print("  {}", binding.to_string());
   print_context(context.deployment_snapshot());
-  if (refitter) print("\nRefitter\n  {}", refitter->to_string());
+  if (engine.is_refittable())
+    print("\nRefitter\n  {}", engine.create_refitter().diagnostic_snapshot().to_string());
   print_layers(engine.layers());
   if (network)
     print("\nThe model's nodes have {} outputs, which --json lists.",

@@ -18,9 +18,9 @@ Json json_of(const std::vector<Snapshot>& snapshots) {
   return list;
 }
 
-/// Names come from the model, and need not be valid UTF-8.
-inline std::string text_of(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace);
+/// Names come from the model, and need not be valid UTF-8. An indent of -1 gives one line.
+inline std::string text_of(const Json& json, int indent = 2) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace tenon::cli

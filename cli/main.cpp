@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "arguments.h"
+#include "base/suggest.h"
 #include "console.h"
 #include "tenon/device.h"
 
@@ -18,11 +19,13 @@ CLI::Option* add_list(CLI::App& command, const std::string& flag, std::vector<st
   return command.add_option(flag, values, help)->allow_extra_args(false)->type_name(value_name);
 }
 
+CLI::Validator is_backend() { return CLI::IsMember({"cpu", "cuda", "tensorrt"}); }
+
 void add_device_options(CLI::App& command, Arguments& arguments) {
   command
       .add_option("--backend", arguments.backend,
                   "Default: an engine's own; for a model, cuda if a GPU is usable, else cpu")
-      ->check(CLI::IsMember({"cpu", "cuda", "tensorrt"}));
+      ->check(is_backend());
   command.add_option("--device", arguments.device, "The GPU's number")->check(CLI::Range(0, 1023));
   command.add_option("--threads", arguments.threads, "CPU threads; 0 is all")->check(CLI::Range(0, 4096));
   command.add_flag("-q,--quiet", arguments.is_quiet, "Print no progress");
@@ -75,6 +78,9 @@ class Commands {
   Commands() {
     app_.set_version_flag("--version", "tenon " + std::string(version()));
     app_.require_subcommand(0, 1);
+    app_.footer(
+        "Examples:\n  tenon build model.onnx -o model.tenon --precision fp16\n"
+        "  tenon run model.tenon --inputs in.npz --outputs out.npz\n  tenon compare --help");
     describe_build_and_refit();
     describe_run();
     describe_bench();
@@ -86,7 +92,7 @@ class Commands {
       app_.parse(count, words);
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() == 0) return app_.exit(error);
-      throw UsageError(error.what());
+      throw UsageError(explain_unknown_word().value_or(error.what()));
     }
     if (app_.get_subcommands().empty()) {
       std::cerr << app_.help();
@@ -103,10 +109,29 @@ class Commands {
  private:
   using Action = int (*)(const Arguments&);
 
+  /// It comes before what CLI11 reports, since a mistyped option also leaves the real one missing.
+  std::optional<std::string> explain_unknown_word() const {
+    const std::vector<std::string> words = app_.remaining(true);
+    if (words.empty()) return std::nullopt;
+    std::vector<std::string> known;
+    if (app_.get_subcommands().empty()) {
+      for (const auto& [command, action] : actions_) known.push_back(command->get_name());
+      return format("'{}' is not a command{}", words[0], suggestion(words[0], known));
+    }
+    const CLI::App* command = app_.get_subcommands().front();
+    for (const CLI::Option* option : command->get_options()) known.push_back(option->get_name());
+    const auto flag =
+        std::ranges::find_if(words, [](const std::string& word) { return word.starts_with('-'); });
+    if (flag == words.end()) return std::nullopt;
+    const std::string name = flag->substr(0, flag->find('='));
+    return format("`tenon {}` has no option '{}'{}", command->get_name(), name, suggestion(name, known));
+  }
+
   CLI::App& add(const std::string& name, Action action, const std::string& file, const std::string& help,
-                const std::string& example) {
+                const std::vector<std::string>& examples) {
     CLI::App* command = app_.add_subcommand(name, help);
-    command->footer("Example: tenon " + name + " " + example);
+    const std::string start = "\n  tenon " + name + " ";
+    command->footer("Examples:" + start + join(examples, start));
     if (!file.empty())
       command->add_option(file, arguments_.file, file == "FILE" ? "An ONNX model or an engine" : "")
           ->required();
@@ -115,14 +140,15 @@ class Commands {
   }
 
   void describe_build_and_refit() {
-    CLI::App& build = add("build", build_command, "MODEL", "Build an engine from an ONNX model",
-                          "model.onnx -o model.tenon --precision fp16 --min-shapes ids:1x1 --opt-shapes "
-                          "ids:1x128 --max-shapes ids:8x512");
+    CLI::App& build =
+        add("build", build_command, "MODEL", "Build an engine from an ONNX model",
+            {"model.onnx -o model.tenon --precision fp16",
+             "model.onnx -o model.tenon --min-shapes ids:1x1 --opt-shapes ids:1x128 --max-shapes ids:8x512"});
     build.add_option("-o,--output", arguments_.output, "The engine file")->required();
     add_build_options(build, arguments_);
 
     CLI::App& refit = add("refit", refit_command, "ENGINE", "Give an engine new weights",
-                          "model.tenon --weights tuned.onnx -o tuned.tenon");
+                          {"model.tenon --weights tuned.onnx -o tuned.tenon"});
     add_list(refit, "--weights", arguments_.weights, "FILE", "An ONNX, .npz or .safetensors file")
         ->required();
     refit.add_option("-o,--output", arguments_.output, "The engine file")->required();
@@ -131,8 +157,9 @@ class Commands {
   }
 
   void describe_run() {
-    CLI::App& run =
-        add("run", run_command, "FILE", "Run once", "model.tenon --inputs in.npz --outputs out.npz");
+    CLI::App& run = add("run", run_command, "FILE", "Run once",
+                        {"model.tenon --inputs in.npz --outputs out.npz",
+                         "model.onnx --input x=x.npy --mark-debug hidden --debug-outputs marked.npz"});
     add_input_options(run, arguments_);
     run.add_option("--outputs", arguments_.output,
                    "An .npz file, or a folder for output_N.pb. Default: print a summary")
@@ -148,8 +175,9 @@ class Commands {
   }
 
   void describe_bench() {
-    CLI::App& bench = add("bench", bench_command, "FILE", "Measure latency",
-                          "model.onnx --shapes ids:1x128 --precision fp16");
+    CLI::App& bench =
+        add("bench", bench_command, "FILE", "Measure latency",
+            {"model.onnx --shapes ids:1x128 --precision fp16", "model.tenon --trace trace.json"});
     add_input_options(bench, arguments_);
     add_shapes_option(bench, arguments_, "Generate inputs of these shapes. Default: the opt shapes");
     bench.add_option("--warm-up", arguments_.warm_up_s, "Seconds; default 0.2")
@@ -160,32 +188,49 @@ class Commands {
         ->check(CLI::PositiveNumber);
     bench.add_flag("--transfers", arguments_.times_transfers, "Time from host inputs to host outputs");
     bench.add_flag("--layers", arguments_.times_layers, "Also time each layer, in separate runs");
+    bench.add_option("--trace", arguments_.trace, "Save a trace that Perfetto opens")->type_name("F.json");
     bench.add_flag("--json", arguments_.is_json, "Print JSON");
     add_build_options(bench, arguments_);
   }
 
   void describe_diagnostics() {
-    CLI::App& inspect = add("inspect", inspect_command, "FILE", "Show bindings, layers and snapshots",
-                            "model.tenon --shapes ids:1x128 --json");
+    CLI::App& inspect =
+        add("inspect", inspect_command, "FILE", "Show bindings, layers and snapshots",
+            {"model.tenon --shapes ids:1x128 --json", "model.onnx --shapes ids:1x128 --html report.html"});
+    add_input_options(inspect, arguments_);
     add_shapes_option(inspect, arguments_, "Show the context at these input shapes");
-    inspect.add_option("--profile", arguments_.profile, "The optimization profile's number")
-        ->check(CLI::NonNegativeNumber);
+    inspect.add_option("--html", arguments_.html, "Run it, and save a page of its layers, times and memory")
+        ->type_name("F.html");
     inspect.add_flag("--json", arguments_.is_json, "Print JSON");
     add_build_options(inspect, arguments_);
 
     CLI::App& compare =
-        add("compare", compare_command, "MODEL", "Find the first tensor that departs from fp32",
-            "model.onnx --precision fp16 --inputs in.npz");
+        add("compare", compare_command, "MODEL", "Find the first tensor that departs from a reference",
+            {"model.onnx --precision fp16 --inputs a.npz --inputs b.npz --fix pins.txt",
+             "model.onnx --backend cuda --reference-backend cpu --inputs in.npz --reduce small",
+             "model.onnx --inputs in.npz --reference out.npz"});
     add_input_options(compare, arguments_);
     add_shapes_option(compare, arguments_, "Generate inputs of these shapes");
     compare
         .add_option("--tolerance", arguments_.tolerance,
-                    "Relative to a tensor's largest magnitude; default 0.02")
+                    "Relative to a tensor's largest magnitude; default 0.02, and 0.0002 in fp32")
         ->check(CLI::NonNegativeNumber);
+    compare
+        .add_option("--reference-backend", arguments_.reference_backend,
+                    "Where the fp32 reference runs. Default: the same back end")
+        ->check(is_backend());
+    add_list(compare, "--reference", arguments_.references, "PATH",
+             "Saved outputs to compare with instead, once for each --inputs");
+    compare.add_option("--reduce", arguments_.reduce, "Save the smallest failing subgraph and its inputs")
+        ->type_name("FOLDER");
+    compare
+        .add_option("--fix", arguments_.fix,
+                    "Save nodes for --pin-fp32 that bring all inputs within the tolerance")
+        ->type_name("FILE");
     compare.add_flag("--json", arguments_.is_json, "Print JSON");
     add_build_options(compare, arguments_);
 
-    CLI::App& doctor = add("doctor", doctor_command, "", "Show which back ends work here", "--json");
+    CLI::App& doctor = add("doctor", doctor_command, "", "Show which back ends work here", {"--json"});
     doctor.add_option("--device", arguments_.device, "The GPU's number")->check(CLI::Range(0, 1023));
     doctor.add_flag("--json", arguments_.is_json, "Print JSON");
   }
@@ -203,12 +248,12 @@ int main(int count, char** words) {
   try {
     return Commands().run(count, words);
   } catch (const UsageError& error) {
-    tell("error: {}\nRun with --help for the options.", error.what());
+    print_error("error", tenon::format("{}\nRun with --help for the options.", error.what()));
     return kWrongUsage;
   } catch (const tenon::Error& error) {
-    tell("error ({}): {}", error.status(), error.what());
+    print_error(tenon::format("error ({})", error.status()), error.what());
   } catch (const std::exception& error) {
-    tell("error: {}", error.what());
+    print_error("error", error.what());
   }
   return kFailure;
 }

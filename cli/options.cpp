@@ -1,6 +1,8 @@
 #include "options.h"
 
+#include <algorithm>
 #include <charconv>
+#include <filesystem>
 #include <sstream>
 
 #include "base/os.h"
@@ -9,11 +11,10 @@
 namespace tenon::cli {
 namespace {
 
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts;
-  std::istringstream stream{std::string(text)};
-  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
-  return parts;
+constexpr const char* kBlanks = " \t\r";
+
+[[noreturn]] void refuse_shape(const std::string& item) {
+  throw UsageError(format("'{}' is not a shape: write it as NAME:1x3x224x224 or NAME:scalar", item));
 }
 
 std::optional<Dims> parse_extents(const std::string& text) {
@@ -28,7 +29,6 @@ std::optional<Dims> parse_extents(const std::string& text) {
   return dims;
 }
 
-/// As in trtexec, a missing opt is the max, and a missing min or max is the opt.
 void add_ranges(const RangeArguments& given, std::map<std::string, ShapeRange> Profile::*ranges,
                 std::vector<Profile>& profiles) {
   const size_t count = std::max({given.min.size(), given.opt.size(), given.max.size()});
@@ -39,14 +39,7 @@ void add_ranges(const RangeArguments& given, std::map<std::string, ShapeRange> P
         throw UsageError("give the min, opt and max options once for each profile");
       return texts.empty() ? Shapes() : parse_shapes(texts[index]);
     };
-    Shapes min = parse(given.min);
-    Shapes opt = parse(given.opt);
-    Shapes max = parse(given.max);
-    opt.insert(max.begin(), max.end());
-    opt.insert(min.begin(), min.end());
-    min.insert(opt.begin(), opt.end());
-    max.insert(opt.begin(), opt.end());
-    for (const auto& [name, shape] : opt) (profiles[index].*ranges)[name] = {min[name], shape, max[name]};
+    profiles[index].*ranges = complete_ranges(parse(given.min), parse(given.opt), parse(given.max));
   }
 }
 
@@ -69,7 +62,7 @@ IoFormat parse_io_format(const std::string& text) {
 std::vector<std::string> read_names(const std::string& path) {
   std::vector<std::string> names;
   for (std::string& line : split(os::map_file(path).text(), '\n')) {
-    line.erase(line.find_last_not_of(" \t\r") + 1);
+    line.erase(line.find_last_not_of(kBlanks) + 1);
     if (!line.empty()) names.push_back(line);
   }
   return names;
@@ -81,18 +74,75 @@ std::optional<Backend> backend_of(const Arguments& arguments) {
 
 }  // namespace
 
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream stream{std::string(text)};
+  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
+  return parts;
+}
+
+std::optional<std::pair<std::string, std::string>> split_named(const std::string& item) {
+  const size_t colon = item.rfind(':');
+  if (colon == std::string::npos || colon == 0) return std::nullopt;
+  const bool is_quoted = colon > 2 && item.front() == '\'' && item[colon - 1] == '\'';
+  return std::pair(is_quoted ? item.substr(1, colon - 2) : item.substr(0, colon), item.substr(colon + 1));
+}
+
+Dims parse_shape(const std::string& name, const std::string& extents) {
+  if (std::optional<Dims> dims = parse_extents(extents)) return *dims;
+  refuse_shape(name + ":" + extents);
+}
+
 Shapes parse_shapes(const std::string& text) {
   Shapes shapes;
   for (const std::string& item : split(text, ',')) {
-    const size_t colon = item.rfind(':');
-    const std::optional<Dims> dims =
-        colon != std::string::npos ? parse_extents(item.substr(colon + 1)) : std::nullopt;
-    if (!dims || colon == 0)
-      throw UsageError(format("'{}' is not a shape: write it as NAME:1x3x224x224 or NAME:scalar", item));
-    const bool is_quoted = colon > 2 && item.front() == '\'' && item[colon - 1] == '\'';
-    shapes[is_quoted ? item.substr(1, colon - 2) : item.substr(0, colon)] = *dims;
+    const auto named = split_named(item);
+    if (!named) refuse_shape(item);
+    shapes[named->first] = parse_shape(named->first, named->second);
   }
   return shapes;
+}
+
+std::map<std::string, ShapeRange> complete_ranges(Shapes min, Shapes opt, Shapes max) {
+  opt.insert(max.begin(), max.end());
+  opt.insert(min.begin(), min.end());
+  min.insert(opt.begin(), opt.end());
+  max.insert(opt.begin(), opt.end());
+  std::map<std::string, ShapeRange> ranges;
+  for (const auto& [name, shape] : opt) ranges[name] = {min[name], shape, max[name]};
+  return ranges;
+}
+
+void default_to_shapes(BuildOptions& options, const std::vector<Shapes>& sets) {
+  if (options.profiles.empty()) options.profiles.emplace_back();
+  std::map<std::string, ShapeRange>& ranges = options.profiles[0].shapes;
+  if (!ranges.empty()) return;
+  for (const Shapes& shapes : sets) {
+    for (const auto& [name, shape] : shapes) {
+      ShapeRange& range = ranges.try_emplace(name, ShapeRange{shape, shape, shape}).first->second;
+      std::ranges::transform(range.min, shape, range.min.begin(), std::ranges::min);
+      std::ranges::transform(range.max, shape, range.max.begin(), std::ranges::max);
+    }
+  }
+}
+
+void check_output(const std::string& path, const std::vector<std::string>& sources) {
+  for (const std::string& source : sources) {
+    std::error_code ignored;
+    if (std::filesystem::equivalent(source, path, ignored))
+      throw UsageError(format("the output would overwrite '{}'; name another file", source));
+  }
+  if (!std::filesystem::is_fifo(path)) const os::AtomicFile trial(path);
+}
+
+void write_names(const std::string& path, const std::vector<std::string>& names) {
+  std::string text;
+  for (const std::string& name : names) {
+    if (name.find('\n') != std::string::npos || name.find_last_not_of(kBlanks) + 1 != name.size())
+      fail(Status::not_supported, "the name of node '{}' does not fit on a line; rename it", name);
+    text += name + "\n";
+  }
+  os::write_file(path, text);
 }
 
 std::pair<std::string, std::string> parse_assignment(const std::string& flag, const std::string& text) {
@@ -146,6 +196,23 @@ Engine open_engine(const Arguments& arguments) {
   if (Engine::is_engine_file(arguments.file)) return load_engine(arguments);
   const BuildOptions options = build_options(arguments);
   return build(Network::from_onnx(arguments.file), options);
+}
+
+Engine build_for_timing(const Arguments& arguments, const Network& network) {
+  BuildOptions options = build_options(arguments);
+  default_to_shapes(options, {given_shapes(arguments, network.input_names())});
+  return build(network, options);
+}
+
+Shapes given_shapes(const Arguments& arguments, const std::vector<std::string>& input_names) {
+  return has_given_inputs(arguments) ? shapes_of(read_inputs(arguments, arguments.input_paths, input_names))
+                                     : parse_shapes(arguments.shapes);
+}
+
+NamedTensors inputs_for_timing(const Arguments& arguments, const Engine& engine) {
+  return has_given_inputs(arguments)
+             ? read_inputs(arguments, arguments.input_paths, names_of(engine, IoMode::input))
+             : engine.generate_inputs(parse_shapes(arguments.shapes), arguments.profile);
 }
 
 }  // namespace tenon::cli

@@ -1,5 +1,3 @@
-#include <filesystem>
-
 #include "base/os.h"
 #include "console.h"
 #include "json.h"
@@ -15,7 +13,7 @@ void save_npz(const std::string& path, NamedTensors tensors) {
   for (auto& [name, tensor] : tensors) {
     const DataType type = tensor.type();
     if (type != DataType::bfloat16 && bit_width(type) >= (is_floating(type) ? 16 : 8)) continue;
-    tell("warning: '{}' is saved as float32, since NumPy has no {}", name, type);
+    print_warning(format("'{}' is saved as float32, since NumPy has no {}", name, type));
     const std::vector<double> values = to_doubles(tensor);
     tensor = Tensor::of(tensor.shape(), std::vector<float>(values.begin(), values.end()));
   }
@@ -39,7 +37,7 @@ int run_command(const Arguments& arguments) {
   // A path that cannot be written is found before any other file is.
   for (const std::string& path :
        {arguments.report, arguments.debug_outputs, target.ends_with(".npz") ? target : ""}) {
-    if (!path.empty() && !std::filesystem::is_fifo(path)) const os::AtomicFile trial(path);
+    if (!path.empty()) check_output(path, {arguments.file});
   }
   const Engine engine = open_engine(arguments);
   const bool listens = arguments.debugs_all || !engine.debug_tensors().empty();

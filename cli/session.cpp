@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <utility>
 
 #include "base/format.h"
+#include "base/suggest.h"
 #include "options.h"
 #include "tenon/tensor_file.h"
 
@@ -18,12 +18,26 @@ std::vector<std::string> names_of(const Engine& engine, IoMode mode) {
   return names;
 }
 
+Shapes shapes_of(const NamedTensors& tensors) {
+  Shapes shapes;
+  for (const auto& [name, tensor] : tensors) shapes[name] = tensor.shape();
+  return shapes;
+}
+
+bool has_given_inputs(const Arguments& arguments) {
+  return !arguments.input_paths.empty() || !arguments.named_inputs.empty();
+}
+
+NamedTensors read_tensors(const std::string& path, const std::string& prefix,
+                          const std::vector<std::string>& names) {
+  return std::filesystem::is_directory(path) ? load_tensor_folder(path, prefix, names) : load_tensors(path);
+}
+
 NamedTensors read_inputs(const Arguments& arguments, const std::vector<std::string>& paths,
                          const std::vector<std::string>& input_names) {
   NamedTensors inputs;
   for (const std::string& path : paths) {
-    NamedTensors more = std::filesystem::is_directory(path) ? load_tensor_folder(path, "input", input_names)
-                                                            : load_tensors(path);
+    NamedTensors more = read_tensors(path, "input", input_names);
     inputs.merge(more);
     if (!more.empty())
       fail(Status::invalid_argument, "'{}' gives input '{}' a second time", path, more.begin()->first);
@@ -34,8 +48,8 @@ NamedTensors read_inputs(const Arguments& arguments, const std::vector<std::stri
   }
   for (const auto& [name, tensor] : inputs) {
     if (std::ranges::count(input_names, name) == 0) {
-      fail(Status::not_found, "'{}' is not an input of the model; its inputs are: '{}'", name,
-           join(input_names, "', '"));
+      fail(Status::not_found, "'{}' is not an input of the model{}; its inputs are: '{}'", name,
+           suggestion(name, input_names), join(input_names, "', '"));
     }
   }
   std::vector<std::string> missing = input_names;
@@ -54,15 +68,19 @@ Session::Session(const Engine& engine, int profile, const NamedTensors& inputs)
     const EngineTensorBinding binding = engine.binding(name);
     TensorView view = binding.format == TensorFormat::linear ? view_of(tensor) : binding.pack(tensor);
     if (binding.location == Location::device) {
-      const Buffer on_host = std::exchange(view.buffer, device.allocate(view.buffer.byte_size));
-      device.copy(view.buffer, on_host, stream_);
-      device.synchronize(stream_);
+      const int64_t bytes = view.buffer.byte_size;
+      inputs_.push_back({device.allocate(bytes), device.allocate_pinned(bytes)});
+      std::copy_n(static_cast<const char*>(view.buffer.data), bytes,
+                  static_cast<char*>(inputs_.back().pinned.data));
+      view.buffer = inputs_.back().device;
     }
     context_.bind(name, view);
   }
+  upload_inputs();
+  device.synchronize(stream_);
   for (const std::string& name : names_of(engine, IoMode::output)) {
     const Dims shape = context_.shape(name);
-    Buffer& buffer = outputs_[name];
+    Buffer& buffer = outputs_[name].device;
     if (std::ranges::count(shape, -1) == 0) {
       buffer = device.allocate(context_.byte_size(name));
       context_.bind(name, TensorView{engine.binding(name).data_type, shape, buffer});
@@ -80,11 +98,25 @@ void Session::enqueue_and_wait() {
   context_.synchronize();
 }
 
+void Session::upload_inputs() {
+  for (const Mirrored& input : inputs_) engine_.device().copy(input.device, input.pinned, stream_);
+}
+
+void Session::download_outputs() {
+  const Device& device = engine_.device();
+  if (device.location() == Location::host) return;
+  for (auto& [name, output] : outputs_) {
+    if (output.pinned.byte_size < output.device.byte_size)
+      output.pinned = device.allocate_pinned(output.device.byte_size);
+    device.copy(output.pinned, output.device, stream_);
+  }
+}
+
 NamedTensors Session::outputs() const {
   NamedTensors tensors;
-  for (const auto& [name, buffer] : outputs_) {
+  for (const auto& [name, output] : outputs_) {
     const Tensor bytes =
-        engine_.device().download({DataType::uint8, {context_.byte_size(name)}, buffer}, stream_);
+        engine_.device().download({DataType::uint8, {context_.byte_size(name)}, output.device}, stream_);
     tensors[name] = engine_.binding(name).unpack(context_.shape(name), bytes.bytes());
   }
   return tensors;

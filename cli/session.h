@@ -5,8 +5,15 @@
 
 namespace tenon::cli {
 
-std::vector<std::string> names_of(const Engine& engine, IoMode mode);
+using Shapes = std::map<std::string, Dims>;
 
+std::vector<std::string> names_of(const Engine& engine, IoMode mode);
+Shapes shapes_of(const NamedTensors& tensors);
+
+bool has_given_inputs(const Arguments& arguments);
+/// An archive, or a folder of PREFIX_N.pb.
+NamedTensors read_tensors(const std::string& path, const std::string& prefix,
+                          const std::vector<std::string>& names);
 /// The tensors at `paths`, and those of --input.
 NamedTensors read_inputs(const Arguments& arguments, const std::vector<std::string>& paths,
                          const std::vector<std::string>& input_names);
@@ -18,14 +25,23 @@ class Session {
   Session(const Session&) = delete;
 
   Context& context() { return context_; }
+  const Stream& stream() const { return stream_; }
   void enqueue_and_wait();
+  /// These two queue copies from and to pinned memory. On the CPU there are none.
+  void upload_inputs();
+  void download_outputs();
   NamedTensors outputs() const;
 
  private:
   Engine engine_;
   Context context_;
   Stream stream_;
-  std::map<std::string, Buffer> outputs_;
+  struct Mirrored {
+    Buffer device;
+    Buffer pinned;
+  };
+  std::vector<Mirrored> inputs_;
+  std::map<std::string, Mirrored> outputs_;
 };
 
 }  // namespace tenon::cli

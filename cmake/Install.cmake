@@ -5,7 +5,7 @@ install(TARGETS tenon EXPORT Tenon LIBRARY DESTINATION lib INCLUDES DESTINATION 
 install(DIRECTORY include/tenon DESTINATION include)
 install(PROGRAMS ${TENON_BUNDLED_LIBRARIES} DESTINATION lib)
 install(FILES LICENSE NOTICE DESTINATION share/doc/tenon)
-install(TARGETS tenon_cli RUNTIME DESTINATION bin)
+install(TARGETS tenon_cli tenon-trtexec RUNTIME DESTINATION bin)
 if(TARGET tenon_cuda)
   install(TARGETS tenon_cuda LIBRARY DESTINATION lib)
 endif()

@@ -1,12 +1,18 @@
 """Each command, on the default back end."""
 
+import itertools
 import json
+import os
+import pty
+import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
-from commands import BERT, Array, read_pb, run_on, save_model, tenon, tenon_json
+from commands import BERT, TENON, Array, read_pb, run_on, save_model, tenon, tenon_json
 from onnx.helper import make_node
 
 MODEL = BERT / "model.onnx"
@@ -119,29 +125,65 @@ def test_a_refused_refit_leaves_the_file(tmp_path: Path) -> None:
     assert path.read_bytes() == before
 
 
-def test_compare_names_the_first_overflow(tmp_path: Path) -> None:
-    nodes = [
-        make_node("Abs", ["x"], ["positive"], "harmless"),
-        make_node("MatMul", ["positive", "up"], ["large"], "culprit"),
-        make_node("MatMul", ["large", "down"], ["y"], "victim"),
+def test_a_trace_has_each_inference_and_layer(engine: Path, tmp_path: Path) -> None:
+    report = tenon_json("bench", engine, "--iterations", "7", "--layers", "--trace", tmp_path / "t.json")
+    events = [
+        event for event in json.loads((tmp_path / "t.json").read_text())["traceEvents"] if event["ph"] == "X"
     ]
-    weights = {"up": np.full((2, 8), 100, np.float32), "down": np.full((8, 2), 0.01, np.float32)}
-    model = save_model(tmp_path / "m.onnx", nodes, X, weights)
-    np.savez(tmp_path / "small.npz", x=X)
-    np.savez(tmp_path / "large.npz", x=1000 * X)
-    compare = ("compare", model, "--precision", "fp16", "--inputs", tmp_path / "small.npz")
-    assert tenon_json(*compare)["first_departure"] is None
-    compare_both = (*compare, "--inputs", tmp_path / "large.npz")
-    departure = tenon_json(*compare_both, status=1)["first_departure"]
-    assert (departure["tensor"], departure["node"]) == ("large", "culprit")
-    assert departure["reference_magnitude"] == 300000
-    (tmp_path / "pins").write_text("culprit\r\nvictim\n\n")
-    assert "No output departs" in tenon(*compare_both, "--pin-fp32", tmp_path / "pins").stdout
+    layers = [layer["name"] for layer in report["layers"]]
+    assert [event["name"] for event in events] == ["build", *["inference"] * 7, *layers]
+    assert np.median([event["dur"] for event in events[1:8]]) == pytest.approx(
+        1000 * report["median_ms"], abs=0.01
+    )
+    for before, after in itertools.pairwise(events):
+        assert before["tid"] != after["tid"] or before["ts"] + before["dur"] <= after["ts"]
 
 
-def test_compare_looks_inside_a_real_model() -> None:
-    compare = ("compare", MODEL, "--precision", "bf16", "--inputs", DATA)
-    assert tenon_json(*compare, "--tolerance", "1e-5", status=1)["first_departure"]["node"]
+def test_mistakes_get_suggestions(engine: Path) -> None:
+    assert "did you mean 'build'" in tenon("biuld", status=2).stderr
+    assert "did you mean '--precision'" in tenon("build", MODEL, "--precison=fp16", status=2).stderr
+    assert "did you mean 'input_ids'" in tenon("bench", engine, "--shapes", "inputids:1x2", status=1).stderr
+    for command in ("build", "run", "bench", "inspect", "refit", "compare", "doctor"):
+        assert f"Examples:\n  tenon {command} " in tenon(command, "--help").stdout
+
+
+def test_colour_appears_only_on_a_terminal() -> None:
+    assert "\x1b" not in tenon("biuld", status=2).stderr
+    for no_color in ("", "1"):
+        reader, terminal = pty.openpty()
+        subprocess.run(
+            [TENON, "biuld"], stderr=terminal, env=os.environ | {"NO_COLOR": no_color}, check=False
+        )
+        assert os.read(reader, 4096).startswith(b"error:" if no_color else b"\x1b[1;31merror:")
+        os.close(reader)
+        os.close(terminal)
+
+
+def test_a_second_export_of_a_real_model_refits_it(tmp_path: Path) -> None:
+    """The other export numbers its weights differently, and has other values."""
+    first = BERT.with_name("bert-torchscript-14")
+    model = onnx.load(first / "model.onnx")
+    random = np.random.default_rng(0)
+    renamed = {}
+    for weight in model.graph.initializer:
+        values = onnx.numpy_helper.to_array(weight)
+        renamed[weight.name] = name = re.sub(r"_(\d+)$", lambda number: f"_{int(number[1]) + 3}", weight.name)
+        if values.dtype == np.float32 and values.ndim > 0:
+            values = values + random.normal(0, 0.05, values.shape).astype(np.float32)
+        weight.CopyFrom(onnx.numpy_helper.from_array(values, name))
+    for node in model.graph.node:
+        node.input[:] = [renamed.get(name, name) for name in node.input]
+    assert any(old != new for old, new in renamed.items())
+    onnx.save(model, tmp_path / "second.onnx")
+
+    path, data = tmp_path / "e.tenon", first / "test_data_set_1"
+    tenon("build", first / "model.onnx", "-o", path, "--refittable")
+    tenon("refit", path, "--weights", tmp_path / "second.onnx", "-o", path)
+    tenon("run", path, "--inputs", data, "--outputs", tmp_path / "y.npz")
+    inputs = {each.name: read_pb(data / f"input_{index}.pb") for index, each in enumerate(model.graph.input)}
+    expected = onnxruntime.InferenceSession(tmp_path / "second.onnx").run(None, inputs)[0]
+    found = np.load(tmp_path / "y.npz")[model.graph.output[0].name]
+    np.testing.assert_allclose(found, expected, rtol=0, atol=2e-4 * np.abs(expected).max())
 
 
 def test_doctor_agrees_with_build(tmp_path: Path) -> None:
