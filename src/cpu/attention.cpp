@@ -48,8 +48,8 @@ class Attender {
     pool_->for_ranges(query_.shape[0] * heads * panels, cycles, [&](int64_t begin, int64_t end, int worker) {
       float* const workspace = static_cast<float*>(arguments.scratch) + worker * workspace_floats();
       for (int64_t task = begin; task < end; ++task) {
-        attend(arguments, task / panels / heads, task / panels % heads, task % panels * kernels_.panel_width,
-               workspace);
+        attend(arguments, sequence_at(arguments, task / panels / heads), task / panels % heads,
+               task % panels * kernels_.panel_width, workspace);
       }
     });
   }
@@ -71,33 +71,53 @@ class Attender {
                     round_up(key_.shape[2], 16));
   }
 
-  void attend_alone(const Arguments& arguments, int64_t batch, int64_t head, int64_t row,
-                    float* scores) const {
-    const int64_t key_head = head / (query_.shape[1] / key_.shape[1]);
-    const int64_t visible = std::clamp<int64_t>(row + causal_offset_ + 1, 0, key_.shape[2]);
-    float zero = 0;
-    const Strided mask =
-        has_mask_ ? Strided{row_of(arguments.operands[3], mask_, batch, head, row), 0, mask_.strides[3]}
-                  : Strided{&zero, 0, 0};
-    if (visible > 0) kernels_.copy({scores, 0, 1}, mask, 1, visible, sizeof(float));
-    kernels_.attend_alone({row_of(arguments.operands[0], query_, batch, head, row),
-                           {row_of(arguments.operands[1], key_, batch, key_head, 0), key_.strides[2], 1},
-                           {row_of(arguments.operands[2], value_, batch, key_head, 0), value_.strides[2], 1},
-                           scores,
-                           row_of(arguments.operands.back(), output_, batch, head, row),
-                           visible,
-                           query_.shape[3],
-                           value_.shape[3],
-                           scale_,
-                           zeroes_masked_rows_});
+  /// Where the queries and keys of one sequence lie.
+  struct Sequence {
+    int64_t batch;
+    int64_t first_row;
+    int64_t queries;
+    int64_t keys;
+  };
+
+  Sequence sequence_at(const Arguments& arguments, int64_t index) const {
+    if (arguments.row_ends == nullptr) return {index, 0, query_.shape[2], key_.shape[2]};
+    const int64_t first_row = index == 0 ? 0 : arguments.row_ends[index - 1];
+    return {0, first_row, arguments.row_ends[index] - first_row, arguments.row_ends[index] - first_row};
   }
 
-  void attend(const Arguments& arguments, int64_t batch, int64_t head, int64_t first,
+  void attend_alone(const Arguments& arguments, const Sequence& sequence, int64_t head, int64_t row,
+                    float* scores) const {
+    const auto [batch, first_row, query_count, key_count] = sequence;
+    const int64_t key_head = head / (query_.shape[1] / key_.shape[1]);
+    const int64_t visible = std::clamp<int64_t>(row + causal_offset_ + 1, 0, key_count);
+    float zero = 0;
+    const Strided mask =
+        has_mask_
+            ? Strided{row_of(arguments.operands[3], mask_, batch, head, row) + first_row * mask_.strides[3],
+                      0, mask_.strides[3]}
+            : Strided{&zero, 0, 0};
+    if (visible > 0) kernels_.copy({scores, 0, 1}, mask, 1, visible, sizeof(float));
+    kernels_.attend_alone(
+        {row_of(arguments.operands[0], query_, batch, head, first_row + row),
+         {row_of(arguments.operands[1], key_, batch, key_head, first_row), key_.strides[2], 1},
+         {row_of(arguments.operands[2], value_, batch, key_head, first_row), value_.strides[2], 1},
+         scores,
+         row_of(arguments.operands.back(), output_, batch, head, first_row + row),
+         visible,
+         query_.shape[3],
+         value_.shape[3],
+         scale_,
+         zeroes_masked_rows_});
+  }
+
+  void attend(const Arguments& arguments, const Sequence& sequence, int64_t head, int64_t first,
               float* workspace) const {
-    const int64_t count = std::min(kernels_.panel_width, query_.shape[2] - first);
+    const auto [batch, first_row, query_count, key_count] = sequence;
+    const int64_t count = std::min(kernels_.panel_width, query_count - first);
+    if (count <= 0) return;
     if (count <= kFewQueries) {
       for (int64_t row = first; row < first + count; ++row)
-        attend_alone(arguments, batch, head, row, workspace);
+        attend_alone(arguments, sequence, head, row, workspace);
       return;
     }
     const int64_t width = round_up(count, kernels_.lanes);
@@ -112,23 +132,24 @@ class Attender {
     state.largest = state.total + width;
     std::fill(count < width ? queries : state.sums, state.largest, 0.0F);
     std::fill_n(state.largest, width, -kInfinity);
-    kernels_.copy({queries, width, 1},
-                  {row_of(arguments.operands[0], query_, batch, head, first), 1, query_.strides[2]}, depth,
-                  count, sizeof(float));
+    kernels_.copy(
+        {queries, width, 1},
+        {row_of(arguments.operands[0], query_, batch, head, first_row + first), 1, query_.strides[2]}, depth,
+        count, sizeof(float));
     kernels_.scale_columns(queries, depth, width, &scale_, 0);
 
-    const int64_t visible = std::min(key_.shape[2], first + count + causal_offset_);
+    const int64_t visible = std::min(key_count, first + count + causal_offset_);
     const int64_t block = visible > 0 ? divide_up(visible, divide_up(visible, kKeyBlock)) : 0;
     for (int64_t start = 0; start < visible; start += block) {
       state.keys = std::min(block, visible - start);
       if (has_mask_) {
         float* const mask =
-            row_of(arguments.operands[3], mask_, batch, head, first) + start * mask_.strides[3];
+            row_of(arguments.operands[3], mask_, batch, head, first) + (first_row + start) * mask_.strides[3];
         kernels_.copy({state.scores, width, 1}, {mask, mask_.strides[3], mask_.strides[2]}, state.keys, count,
                       sizeof(float));
       }
       const Segment head_size{0, 0, depth};
-      kernels_.multiply({.left = row_of(arguments.operands[1], key_, batch, key_head, start),
+      kernels_.multiply({.left = row_of(arguments.operands[1], key_, batch, key_head, first_row + start),
                          .left_rows = key_rows_.data(),
                          .left_step = 1,
                          .panel = queries,
@@ -146,7 +167,7 @@ class Attender {
       }
       kernels_.advance_softmax(state);
       const Segment keys{0, 0, state.keys};
-      kernels_.multiply({.left = row_of(arguments.operands[2], value_, batch, key_head, start),
+      kernels_.multiply({.left = row_of(arguments.operands[2], value_, batch, key_head, first_row + start),
                          .left_rows = value_rows_.data(),
                          .left_step = value_.strides[2],
                          .panel = state.scores,
@@ -164,8 +185,9 @@ class Attender {
       state.total[i] = state.total[i] == 0 && zeroes_masked_rows_ ? 0 : 1 / state.total[i];
     }
     kernels_.scale_columns(state.sums, state.depth, width, state.total, 1);
-    kernels_.copy({row_of(arguments.operands.back(), output_, batch, head, first), output_.strides[2], 1},
-                  {state.sums, 1, width}, count, state.depth, sizeof(float));
+    kernels_.copy(
+        {row_of(arguments.operands.back(), output_, batch, head, first_row + first), output_.strides[2], 1},
+        {state.sums, 1, width}, count, state.depth, sizeof(float));
   }
 
   std::shared_ptr<ThreadPool> pool_;

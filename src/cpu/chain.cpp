@@ -71,6 +71,7 @@ LaunchPointer Chain::finish() {
       arguments.scratch = advance(outer.scratch, step_offset);
       arguments.fault = outer.fault;
       arguments.fault_code = outer.fault_code;
+      arguments.row_ends = outer.row_ends;
       launch->run(arguments, nullptr);
     }
   };

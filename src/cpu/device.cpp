@@ -52,6 +52,7 @@ class CpuDevice final : public native::Device {
     traits_.cache_key = format("cpu {} oneDNN {}", vector_kernels().name, library);
     traits_.versions = {{"oneDNN", library}, {"instruction set", vector_kernels().name}};
     traits_.max_attention_head = 1024;
+    traits_.packs_rows = true;
     traits_.has_float8 = true;
   }
 

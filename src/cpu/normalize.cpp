@@ -43,7 +43,9 @@ LaunchPointer bind_rows(const Site& site, const ir::Axes& axes, const ir::Progra
   types[0] = DataType::float32;
   const TileProgram program(tail.empty() ? ir::copy_program(types[0]) : tail, types, types_of(site.outputs));
   return make_launch([=, pool = site.pool](const Arguments& arguments) {
-    pool->for_ranges(outer.size() * per_plane, height * (60 + length), [&](int64_t begin, int64_t end, int) {
+    const bool skips_rows = arguments.row_ends != nullptr && outer.size() == 1;
+    const int64_t pieces = skips_rows ? divide_up(*arguments.row_ends, height) : outer.size() * per_plane;
+    pool->for_ranges(pieces, height * (60 + length), [&](int64_t begin, int64_t end, int) {
       TileRunner runner(program);
       alignas(64) float rows[kMaxRowLength];
       for (int64_t piece = begin; piece < end; ++piece) {

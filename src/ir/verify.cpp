@@ -206,6 +206,7 @@ void verify(const Graph& graph) {
   for (const auto& node : graph.nodes) {
     const Verifier verifier(*node);
     for (const Value* input : node->inputs) verifier.expect(defined.contains(input), "it follows its inputs");
+    verifier.expect(!node->row_ends || defined.contains(node->row_ends), "it follows its packing");
     for (const auto& output : node->outputs) {
       verifier.expect(output->producer == node.get(), "it produces its outputs");
       defined.insert(output.get());

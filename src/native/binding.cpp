@@ -67,12 +67,53 @@ Binding::Binding(const CompiledPlan& compiled, const Segment& segment, ir::Symbo
   plan_buffers(plan, is_invariant, symbols);
 }
 
+bool Binding::changes(const Step& step, ir::SymbolValues symbols) const {
+  return std::ranges::any_of(step.symbols, [&](int symbol) { return symbols[symbol] != symbols_[symbol]; });
+}
+
+bool Binding::is_outgrown_by(const Plan& plan, ir::SymbolValues symbols) const {
+  if (run_count != 1 || is_captured || !std::ranges::equal(symbols, symbols_, std::greater_equal()))
+    return false;
+  const auto stays = [&](const Entry& entry) {
+    return entry.call >= prelude_count_ && entry.step.launch &&
+           !changes(plan.steps[entry.step.index], symbols);
+  };
+  return 3 * std::ranges::count_if(entries_, stays) >= std::ssize(calls_);
+}
+
+bool Binding::grow(const CompiledPlan& compiled, const Segment& segment, ir::SymbolValues symbols) {
+  const Plan& plan = compiled.plan;
+  check_requirements(segment.requirements, symbols);
+  const auto fits = [&](const Room& room) {
+    return plan.buffers[room.buffer].bytes.evaluate(symbols) <= room.bytes;
+  };
+  if (!std::ranges::all_of(rooms_, fits)) return false;
+
+  std::vector<std::pair<Entry*, BoundStep>> renewed;
+  for (Entry& entry : entries_) {
+    const BoundStep& old = entry.step;
+    if (!changes(plan.steps[old.index], symbols)) continue;
+    BoundStep bound = bind_step(plan, compiled.kernels, old.index, symbols);
+    if (!bound.launch && !old.launch) continue;
+    if (!bound.launch || !old.launch ||
+        bound.launch->scratch_bytes() > aligned_size(old.launch->scratch_bytes()))
+      return false;
+    compiled.weights.substitute_packed(bound);
+    renewed.emplace_back(&entry, std::move(bound));
+  }
+  for (auto& [entry, bound] : renewed) entry->step = std::move(bound);
+  std::ranges::copy(symbols, symbols_.begin());
+  runs_.clear();
+  has_addresses_ = false;
+  prelude_generation = 0;
+  run_count = 0;
+  return true;
+}
+
 std::vector<const BoundStep*> Binding::steps_alike(const Plan& plan, ir::SymbolValues symbols) const {
   std::vector<const BoundStep*> steps(entries_.size());
-  const auto is_unchanged = [&](int symbol) { return symbols[symbol] == symbols_[symbol]; };
   for (const Entry& entry : entries_) {
-    if (std::ranges::all_of(plan.steps[entry.step.index].symbols, is_unchanged))
-      steps[entry.position] = &entry.step;
+    if (!changes(plan.steps[entry.step.index], symbols)) steps[entry.position] = &entry.step;
   }
   return steps;
 }
@@ -101,6 +142,8 @@ void Binding::plan_buffers(const Plan& plan, const std::vector<bool>& is_invaria
   }
   for (const auto& [buffer, span] : spans) {
     const Storage& storage = plan.buffers[buffer];
+    if (storage.is_in_arena() && !storage.bytes.constant())
+      rooms_.push_back({buffer, aligned_size(storage.bytes.evaluate(symbols))});
     if (!storage.is_in_arena()) {
       outer_buffers_.emplace_back(buffer, nullptr);
     } else if (span.is_retained) {
@@ -115,7 +158,7 @@ void Binding::plan_buffers(const Plan& plan, const std::vector<bool>& is_invaria
 }
 
 void Binding::point_at(std::span<void*> addresses, void* arena, const Faults& faults, bool is_forced) {
-  bool has_changed = is_forced || version_ == 0 || arena != arena_address_;
+  bool has_changed = is_forced || !has_addresses_ || arena != arena_address_;
   for (auto& [buffer, address] : outer_buffers_) {
     has_changed |= address != addresses[buffer];
     address = addresses[buffer];
@@ -123,6 +166,7 @@ void Binding::point_at(std::span<void*> addresses, void* arena, const Faults& fa
   if (!has_changed) return;
 
   ++version_;
+  has_addresses_ = true;
   arena_address_ = arena;
   for (size_t i = 0; i < arena_buffers_.size(); ++i) {
     addresses[arena_buffers_[i]] = advanced(arena, arena_.offsets[entries_.size() + i]);

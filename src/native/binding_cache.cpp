@@ -13,18 +13,34 @@ Binding& BindingCache::get(int segment, ir::SymbolValues symbols) {
   for (const int symbol : planned.symbols) key_.push_back(symbols[symbol]);
   key_.push_back(segment);
   if (!latest_[segment] || latest_[segment]->first != key_) {
-    auto found = entries_.find(key_);
-    if (found == entries_.end()) {
-      const Binding* previous = latest_[segment] ? &latest_[segment]->second.binding : nullptr;
-      Entry entry{Binding(compiled_, planned, symbols, previous)};
-      make_room();
-      found = entries_.emplace(key_, std::move(entry)).first;
-    }
-    latest_[segment] = &*found;
+    const auto found = entries_.find(key_);
+    latest_[segment] = &*(found == entries_.end() ? add(segment, symbols) : found);
   }
   Entry& entry = latest_[segment]->second;
   entry.last_use = ++clock_;
   return entry.binding;
+}
+
+BindingCache::Entries::iterator BindingCache::add(int segment, ir::SymbolValues symbols) {
+  const Segment& planned = compiled_.plan.segments[segment];
+  Binding* previous = latest_[segment] ? &latest_[segment]->second.binding : nullptr;
+  if (!previous || !previous->is_outgrown_by(compiled_.plan, symbols)) {
+    Entry entry{Binding(compiled_, planned, symbols, previous)};
+    make_room();
+    return entries_.emplace(key_, std::move(entry)).first;
+  }
+
+  if (!previous->grow(compiled_, planned, symbols)) {
+    Binding next(compiled_, planned, symbols, previous);
+    const auto added = entries_.emplace(key_, Entry{std::move(next)}).first;
+    erase(entries_.find(latest_[segment]->first));
+    added->second.binding.is_growing = true;
+    return added;
+  }
+  previous->is_growing = true;
+  Entries::node_type node = entries_.extract(latest_[segment]->first);
+  node.key().swap(key_);
+  return entries_.insert(std::move(node)).position;
 }
 
 BindingCache::Needs BindingCache::needs(ir::SymbolValues symbols) {

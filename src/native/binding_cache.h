@@ -34,6 +34,8 @@ class BindingCache {
   /// By the values of the segment's symbols, and then its index.
   using Entries = std::map<std::vector<int64_t>, Entry>;
 
+  /// Under `key_`.
+  Entries::iterator add(int segment, ir::SymbolValues symbols);
   void make_room();
   void erase(Entries::iterator entry);
 

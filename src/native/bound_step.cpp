@@ -32,7 +32,8 @@ std::vector<KernelSpec> kernel_specs(const Plan& plan) {
   std::vector<KernelSpec> specs;
   for (const Step& step : plan.steps) {
     KernelSpec spec{step.layer < 0 ? name_of(*step.node) : plan.layers[step.layer].name, step.op};
-    for (const View& view : step.inputs) {
+    spec.has_packed_rows = step.has_packed_rows;
+    for (const View& view : std::span(step.inputs).first(step.operand_input_count())) {
       // A device may pack a factor that is a weight, so all of such a view must be fixed.
       const bool is_factor = ir::epilogue_of(step.op) && spec.inputs.size() == 1;
       Operand& operand = spec.inputs.emplace_back(operand_of(view));
@@ -73,6 +74,8 @@ void BoundStep::fill(Call& call, std::span<void* const> addresses, void* scratch
   for (size_t i = 0; i < operands.size(); ++i) {
     call.arguments.operands[i] = advanced(addresses[operands[i].buffer], operands[i].bytes);
   }
+  if (row_ends)
+    call.arguments.row_ends = static_cast<int32_t*>(advanced(addresses[row_ends->buffer], row_ends->bytes));
   call.arguments.scratch = scratch;
   call.arguments.fault = faults.word();
   call.arguments.fault_code = index + 1;
@@ -81,11 +84,14 @@ void BoundStep::fill(Call& call, std::span<void* const> addresses, void* scratch
 BoundStep bind_step(const Plan& plan, const Kernels& kernels, int index, ir::SymbolValues symbols) {
   const Step& step = plan.steps[index];
   BoundStep bound{index};
+  if (step.cache_capacity >= 0 && symbols[step.cache_capacity] != 0) return bound;
   bool has_work = false;
   for (const View& view : step.outputs) has_work |= !is_empty(step, view, symbols);
-  if (!has_work || (step.cache_capacity >= 0 && symbols[step.cache_capacity] != 0)) return bound;
+  if (!has_work) return bound;
 
-  for (const View& view : step.inputs) {
+  bound.operands.reserve(step.inputs.size() + step.outputs.size());
+  if (step.has_packed_rows) bound.row_ends = place_of(step.inputs.back(), symbols);
+  for (const View& view : std::span(step.inputs).first(step.operand_input_count())) {
     bound.operands.push_back(is_empty(step, view, symbols) ? Place{view.buffer} : place_of(view, symbols));
   }
   for (const View& view : step.outputs) bound.operands.push_back(place_of(view, symbols));

@@ -47,6 +47,7 @@ struct BoundStep {
   int index = 0;
   std::shared_ptr<Launch> launch;  ///< Null if there is nothing to do.
   std::vector<Place> operands;
+  std::optional<Place> row_ends;
 
   /// `addresses` has the start of each buffer.
   void fill(Call& call, std::span<void* const> addresses, void* scratch, const Faults& faults) const;

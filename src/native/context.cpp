@@ -14,6 +14,7 @@ Context::Context(const CompiledPlan& compiled, std::span<const std::optional<int
       profile_bytes_(profile_bytes),
       faults_(device_, plan_),
       bindings_(compiled),
+      changing_(plan_.segments.size()),
       timer_(device_),
       symbols_(plan_.graph->symbols->size()),
       addresses_(compiled.weights.addresses()),
@@ -97,12 +98,25 @@ void Context::run_segment(int index) {
   binding.point_at(addresses_, overflow ? overflow.get() : run_->memory, faults_, is_by_layer);
   if (is_by_layer) {
     run_by_layer(segment, binding);
-  } else {
+  } else if (!launch_growing(index, binding)) {
     launch(binding);
   }
+  ++binding.run_count;
   overflow.reset();
   if (segment.host_step) run_host_step(*segment.host_step);
   for (const int buffer : segment.released) leases_[buffer].reset();
+}
+
+bool Context::launch_growing(int segment, Binding& binding) {
+  if (!binding.is_growing || binding.run_count > 0 || run_->is_capturing || run_->input_consumed)
+    return false;
+  Changing& changing = changing_[segment];
+  if (changing.call_count != binding.call_count())
+    changing = {device_.create_changing_sequence(), binding.call_count()};
+  if (!changing.sequence) return false;
+  changing.sequence->run(binding.calls(), true, run_->stream);
+  binding.prelude_generation = compiled_.weights.generation();
+  return true;
 }
 
 void Context::launch(Binding& binding) {
@@ -173,6 +187,7 @@ void Context::check_faults() {
 
 void Context::trim() {
   bindings_.clear();
+  for (Changing& changing : changing_) changing = {};
   pool_.shrink();
 }
 

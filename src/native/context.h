@@ -27,6 +27,11 @@ class Context final : public backend::Context {
   bool share_cache(size_t past, size_t present, int axis, int64_t capacity) override;
 
  private:
+  struct Changing {
+    std::unique_ptr<Sequence> sequence;
+    size_t call_count = 0;
+  };
+
   /// A dense tensor on its way into or out of a host step.
   struct Held {
     void* address = nullptr;
@@ -37,6 +42,8 @@ class Context final : public backend::Context {
   void run_block(const Block& block);
   void run_segment(int index);
   void launch(Binding& binding);
+  /// Runs a new length of a decoder through the segment's changing sequence, if the device has those.
+  bool launch_growing(int segment, Binding& binding);
   void* output_address(const Storage& buffer);
   void check_capacity(int output, const Dims& dims) const;
   /// From the pool. Short of memory, it drops every binding but `in_use`.
@@ -67,6 +74,7 @@ class Context final : public backend::Context {
   Faults faults_;
   Pool pool_;
   BindingCache bindings_;
+  std::vector<Changing> changing_;  ///< Per segment.
   LayerTimer timer_;
 
   Symbols symbols_;

@@ -38,6 +38,21 @@ std::optional<Layout> as_rows(const Layout& layout) {
   return result;
 }
 
+bool is_aligned_part(const Layout& layout, const ir::Axes& order) {
+  if (order_of(layout) != order || layout.strides[order.back()] != 1 ||
+      layout.offset.divisor() % kPartAlignment != 0)
+    return false;
+  return std::all_of(order.begin(), order.end() - 1, [&](int axis) {
+    return layout.is_unit(axis) ||
+           (layout.advances[axis] && layout.strides[axis].divisor() % kPartAlignment == 0);
+  });
+}
+
+Need attention_need(const ir::Node& node) {
+  // Heads inside positions, so that merging them again is free.
+  return {node.row_ends ? Kind::packed_heads : Kind::inner_last_axis, {0, 2, 1, 3}};
+}
+
 Need factor_need(const ir::Node& node, size_t input, bool is_weight, bool packs_weights) {
   const int rank = node.inputs[input]->rank();
   if (node.inputs[1]->rank() != 2) return {Kind::matrices, row_major(rank)};
@@ -53,30 +68,36 @@ bool is_residual(const ir::Node& node, size_t input) {
   return epilogue && epilogue->has_residual && input == epilogue->residual_input();
 }
 
-Need input_need(const ir::Node& node, size_t input, bool is_weight, bool packs_weights) {
+Need input_need(const ir::Node& node, size_t input, bool is_weight, const DeviceTraits& traits) {
   const int rank = node.inputs[input]->rank();
-  if (is_residual(node, input)) return output_need(node, 0);
+  if (is_residual(node, input)) return output_need(node, 0, traits);
   const ir::Epilogue* epilogue = ir::epilogue_of(node.op);
   if (epilogue && epilogue->has_bias && input == epilogue->bias_input())
     return {Kind::dense, row_major(rank)};
   if (epilogue && epilogue->moments && input + 1 == node.inputs.size()) return {Kind::dense, row_major(rank)};
-  if (node.as<ir::MatMul>() && input < 2) return factor_need(node, input, is_weight, packs_weights);
-  const bool is_plain_filter = is_convolution(node) && input == 1 && !(is_weight && packs_weights);
-  if (is_plain_filter || (slides_window(node) && input == 0)) return {Kind::dense, channels_last(rank)};
-  if (node.as<ir::Attention>() && input < 3) return {Kind::inner_last_axis, row_major(rank)};
+  if (node.as<ir::MatMul>() && input < 2) return factor_need(node, input, is_weight, traits.packs_weights);
+  const bool is_plain_filter = is_convolution(node) && input == 1 && !(is_weight && traits.packs_weights);
+  if (is_plain_filter) return {Kind::dense, channels_last(rank)};
+  if (slides_window(node) && input == 0)
+    return {traits.takes_strided_products ? Kind::part : Kind::dense, channels_last(rank)};
+  if (node.as<ir::Attention>() && input < 3)
+    return node.row_ends ? attention_need(node) : Need{Kind::inner_last_axis, row_major(rank)};
 
   const auto* loop = node.as<ir::Loop>();
   const bool is_captured = (node.as<ir::If>() && input > 0) || (loop && input >= 2 + loop->carried_count);
   return {ir::is_opaque(node.op) && !is_captured ? Kind::dense : Kind::anything, row_major(rank)};
 }
 
-Need output_need(const ir::Node& node, size_t output) {
+Need output_need(const ir::Node& node, size_t output, const DeviceTraits& traits) {
   const int rank = node.output(output)->rank();
-  if (slides_window(node)) return {Kind::dense, channels_last(rank)};
-  // Heads inside positions, so that merging them again is free.
-  if (node.as<ir::Attention>()) return {Kind::inner_last_axis, {0, 2, 1, 3}};
-  const bool is_dense =
-      node.as<ir::MatMul>() || node.as<ir::Scatter>() || node.as<ir::Reshape>() || node.as<ir::Custom>();
+  const ir::Epilogue* epilogue = ir::epilogue_of(node.op);
+  const bool may_be_part =
+      traits.takes_strided_products && output == 0 && !(epilogue && epilogue->has_residual);
+  if (slides_window(node)) return {may_be_part ? Kind::part : Kind::dense, channels_last(rank)};
+  if (node.as<ir::MatMul>() && node.inputs[1]->rank() == 2 && may_be_part)
+    return {Kind::part, row_major(rank)};
+  if (node.as<ir::Attention>()) return attention_need(node);
+  const bool is_dense = node.as<ir::MatMul>() || node.as<ir::Scatter>() || node.as<ir::Custom>();
   return {is_dense ? Kind::dense : Kind::anything, row_major(rank)};
 }
 
@@ -94,6 +115,11 @@ std::optional<Layout> conformed(Layout layout, const Need& need) {
       return by_rows ? by_rows : as_matrices(layout, last, last - 1);
     }
     case Kind::rows: return as_rows(layout);
+    case Kind::part: return is_aligned_part(layout, need.order) ? std::optional(layout) : std::nullopt;
+    case Kind::packed_heads: {
+      const bool follows = layout.is_unit(0) || layout.strides[0] == layout.strides[2] * layout.shape[2];
+      return follows && layout.advances[2] && make_inner(layout, last) ? std::optional(layout) : std::nullopt;
+    }
     default: return std::nullopt;
   }
 }

@@ -50,7 +50,7 @@ Engine::Engine(std::shared_ptr<Device> device, PreparedModel model, const BuildO
                KernelCache& cache)
     : device_(std::move(device)),
       model_(std::move(model.imported)),
-      plan_(schedule(model_.graph, device_->traits().packs_weights)),
+      plan_(schedule(model_.graph, device_->traits())),
       kernels_(compile(*device_, plan_, options, cache)),
       weights_(*device_, plan_, kernels_, model.refittable),
       compiled_{*device_, plan_, kernels_, weights_} {

@@ -14,7 +14,9 @@ View Scheduler::place(const ir::Value* value, const Need& need, const ir::Axes& 
     const Storage& buffer = writer_.buffer(target);
     const std::optional<Layout> layout = conformed(target.layout, need);
     // Library kernels are at their best on an aligned output.
-    const bool is_aligned = need.kind == Need::Kind::anything || target.layout.offset == 0;
+    const bool is_aligned =
+        need.kind == Need::Kind::anything || target.layout.offset == 0 ||
+        (need.kind == Need::Kind::part && target.layout.offset.divisor() % kPartAlignment == 0);
     // An output saves a copy at no cost in memory, so it wins a tie. A part makes its whole live longer.
     const int saved = buffer.output_port >= 0 ? 1 : 0;
     if (layout && is_aligned && buffer.phase == phase &&
@@ -30,10 +32,14 @@ View Scheduler::place(const ir::Value* value, const Need& need, const ir::Axes& 
 std::optional<Scheduler::Route> Scheduler::route(const ir::Value* value, const ir::Axes& natural) {
   if (!writer_.is_defined(value->shape)) return std::nullopt;
   if (const int port = port_of(value); port >= 0) return Route{{value, port_view(value, -1, port)}};
+  std::optional<Route> found;
+  ++route_length_;
   for (const Use& use : usage_.uses(value)) {
-    if (std::optional<Route> found = route_through(use, natural)) return found;
+    if (found || route_length_ > kLookAhead) break;
+    found = route_through(use, natural);
   }
-  return std::nullopt;
+  --route_length_;
+  return found;
 }
 
 std::optional<Scheduler::Route> Scheduler::route_through(const Use& use, const ir::Axes& natural) {
@@ -42,7 +48,8 @@ std::optional<Scheduler::Route> Scheduler::route_through(const Use& use, const i
   if (usage_.twin(node)) return std::nullopt;
   if (node.as<ir::Concat>()) {
     const auto is_defined = [&](const ir::Value* part) { return writer_.is_defined(part->shape); };
-    if (!writer_.is_defined(node.output()->shape) || !std::ranges::all_of(node.inputs, is_defined) ||
+    if (!writer_.is_defined(node.output()->shape) ||
+        !(part_starts_.contains(&node) || std::ranges::all_of(node.inputs, is_defined)) ||
         value->type != node.output()->type || usage_.phase(value) != usage_.phase(node.output())) {
       return std::nullopt;
     }
@@ -63,10 +70,12 @@ std::optional<Scheduler::Route> Scheduler::route_through(const Use& use, const i
 
 View Scheduler::part_of_concat(const ir::Node& concat, size_t part, const ir::Axes& natural) {
   const int axis = std::get<ir::Concat>(concat.op).axis;
-  View view = place(concat.output(), output_need(concat, 0), natural);
-  ir::Extent start = 0;
-  for (size_t i = 0; i < part; ++i) start = start + concat.inputs[i]->shape[axis];
-  view.layout = narrowed(std::move(view.layout), axis, start, concat.inputs[part]->shape[axis]);
+  View view = place(concat.output(), usage_.need(concat, 0), natural);
+  ir::Shape& starts = part_starts_[&concat];
+  if (starts.empty()) starts.emplace_back(0);
+  while (starts.size() <= part)
+    starts.push_back(starts.back() + concat.inputs[starts.size() - 1]->shape[axis]);
+  view.layout = narrowed(std::move(view.layout), axis, starts[part], concat.inputs[part]->shape[axis]);
   return view;
 }
 

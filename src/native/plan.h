@@ -8,6 +8,8 @@
 
 namespace tenon::native {
 
+struct DeviceTraits;
+
 /// How often something must be computed.
 enum class Phase : uint8_t {
   load,  ///< It follows from constants: once, and again after a refit.
@@ -48,6 +50,10 @@ struct Step {
   int cache_capacity = -1;
   int layer = -1;            ///< None for the weight program.
   std::vector<int> symbols;  ///< Those that its launch and its operands' places depend on.
+  /// The last input is then no operand, but Arguments::row_ends.
+  bool has_packed_rows = false;
+
+  size_t operand_input_count() const { return inputs.size() - (has_packed_rows ? 1 : 0); }
 };
 
 /// A shape whose extents are only known as numbers when its tensor arrives.
@@ -134,6 +140,6 @@ struct Plan {
 
 /// Gives every value a buffer and strides, and adds the copies that KernelSpec's contract calls for. The
 /// graph gains the capacity symbols.
-Plan schedule(ir::Graph& graph, bool packs_weights);
+Plan schedule(ir::Graph& graph, const DeviceTraits& traits);
 
 }  // namespace tenon::native

@@ -1,6 +1,7 @@
 #include "native/plan_writer.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/format.h"
@@ -104,6 +105,30 @@ void PlanWriter::add_step(Step step) {
   plan_.steps.push_back(std::move(step));
 }
 
+bool PlanWriter::join_copy(const View& from, const View& to) {
+  const std::vector<int>& steps = plan_.segments[segment_index()].steps;
+  if (steps.size() < 2) return false;
+  const Step& keeping = plan_.steps[steps.back()];
+  Step& appending = plan_.steps[steps[steps.size() - 2]];
+  const View& other = appending.outputs.front();
+  if (keeping.cache_capacity < 0 || keeping.outputs.front().buffer != to.buffer ||
+      appending.copy_reason.empty() || appending.cache_capacity >= 0 || appending.outputs.size() != 1 ||
+      appending.phase != Phase::run || other.layout.shape != to.layout.shape ||
+      from.layout.shape != to.layout.shape || ir::register_type(from.type) != ir::register_type(to.type) ||
+      from.buffer == other.buffer || from.buffer == to.buffer) {
+    return false;
+  }
+  ir::Program& program = std::get<ir::Pointwise>(appending.op).program;
+  program.results.push_back(static_cast<int>(program.code.size()));
+  program.code.push_back(
+      {ir::ScalarOp::operand, ir::register_type(from.type), {static_cast<int>(appending.inputs.size())}});
+  appending.inputs.push_back(from);
+  appending.outputs.push_back(to);
+  appending.symbols = symbols_in(appending);
+  use(from.buffer);
+  return true;
+}
+
 void PlanWriter::observe(const ir::Value* value, const View& view) {
   const bool is_source = buffer(view).phase == Phase::load || value->producer->as<ir::Input>();
   if (value->names.empty() || (is_source && !value->is_observed)) return;
@@ -199,10 +224,10 @@ void PlanWriter::collect_symbols(Segment& segment) const {
 Plan PlanWriter::finish(Block main) {
   plan_.main = std::move(main);
   std::set<std::string> names;
+  std::map<std::string, int> repeats;
   for (Layer& layer : plan_.layers) {
     const std::string name = layer.name;
-    for (int number = 2; !names.insert(layer.name).second; ++number)
-      layer.name = format("{} #{}", name, number);
+    while (!names.insert(layer.name).second) layer.name = format("{} #{}", name, ++repeats[name] + 1);
   }
   for (int index = 0; index < std::ssize(lives_); ++index) {
     const Life& life = lives_[index];

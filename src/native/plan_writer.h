@@ -21,6 +21,8 @@ class PlanWriter {
 
   /// Its phase is that of its outputs.
   void add_step(Step step);
+  /// Adds a copy to the step that has just appended to another cache, if there is one of the same shape.
+  bool join_copy(const View& from, const View& to);
   /// Offers the value to listeners, as soon as it is complete.
   void observe(const ir::Value* value, const View& view);
 

@@ -63,6 +63,16 @@ DataType storage_type(Precision precision) {
   }
 }
 
+/// Packing takes a dozen small kernels, which a GPU engine that is tuned for single rows would notice.
+bool packs_rows(const DeviceTraits& traits, std::span<const Profile> profiles) {
+  const auto has_batches = [](const Profile& profile) {
+    return profile.shapes.empty() || std::ranges::any_of(profile.shapes, [](const auto& input) {
+             return input.second.opt.size() > 1 && input.second.opt[0] > 1;
+           });
+  };
+  return traits.packs_rows && (traits.is_host || std::ranges::any_of(profiles, has_batches));
+}
+
 class Runtime final : public backend::Runtime {
  public:
   explicit Runtime(std::shared_ptr<Device> device) : device_(std::move(device)) {}
@@ -97,7 +107,7 @@ class Runtime final : public backend::Runtime {
     apply_io_formats(prepared.imported.graph, options.io_formats);
     passes::optimize(prepared.imported.graph,
                      {storage_type(options.precision), device_->traits().max_attention_head,
-                      device_->traits().folds_norms});
+                      device_->traits().folds_norms, packs_rows(device_->traits(), options.profiles)});
     report("optimize", 1);
 
     for (const std::string& name : prepared.imported.refittable_weights) prepared.refittable[name];

@@ -20,6 +20,17 @@ ir::Pointwise conversion(DataType from, DataType to) {
   return {std::move(program)};
 }
 
+/// Whether each axis of `to` is a run of axes of `from`, so that any strides of `to` can be split again.
+bool only_merges_axes(const ir::Shape& from, const ir::Shape& to) {
+  auto next = from.begin();
+  for (const ir::Extent& extent : to) {
+    ir::Extent covered = 1;
+    while (covered != extent && next != from.end()) covered = covered * *next++;
+    if (covered != extent) return false;
+  }
+  return true;
+}
+
 /// So that a listener hears the first tensor that goes wrong before those computed from it.
 std::vector<const ir::Value*> outputs_as_computed(const ir::Node& node) {
   std::vector<int> order = row_major(static_cast<int>(node.outputs.size()));
@@ -33,11 +44,11 @@ std::vector<const ir::Value*> outputs_as_computed(const ir::Node& node) {
 
 }  // namespace
 
-Plan schedule(ir::Graph& graph, bool packs_weights) { return Scheduler(graph, packs_weights).run(); }
+Plan schedule(ir::Graph& graph, const DeviceTraits& traits) { return Scheduler(graph, traits).run(); }
 
-Scheduler::Scheduler(ir::Graph& graph, bool packs_weights)
+Scheduler::Scheduler(ir::Graph& graph, const DeviceTraits& traits)
     : graph_(graph),
-      usage_(graph, packs_weights),
+      usage_(graph, traits),
       caches_(find_caches(graph, usage_)),
       writer_(graph, capacity_symbols(caches_)) {}
 
@@ -103,10 +114,11 @@ void Scheduler::add_view(const ir::Node& node) {
     views_[node.output()] = {input.buffer, input.type, std::move(*layout)};
     return;
   }
-  View target = place(node.output(), output_need(node, 0), {});
-  const ir::Extent offset = target.layout.offset;
-  target.layout = dense_layout(input.layout.shape);
-  target.layout.offset = offset;
+  const ir::Axes order = row_major(node.output()->rank());
+  const bool has_any_layout = only_merges_axes(input.layout.shape, node.output()->shape);
+  View target =
+      place(node.output(), {has_any_layout ? Need::Kind::anything : Need::Kind::dense, order}, order);
+  target.layout = reshaped(target.layout, input.layout.shape).value();
   add_copy(node, input, target, "copy to reshape");
 }
 
@@ -121,6 +133,7 @@ void Scheduler::add_concat(const ir::Node& node) {
              pair.present == writer_.buffer(target).output_port;
     });
     const bool keeps_past = i == 0 && target.layout.offset == 0 && cache != caches_.end();
+    if (i > 0 && writer_.join_copy(part, target)) continue;
     add_copy(node, part, target, "part " + std::to_string(i), keeps_past ? cache->capacity_symbol : -1);
   }
 }
@@ -134,7 +147,13 @@ void Scheduler::add_kernel(const ir::Node& node) {
   }
   const ir::Axes natural = natural_order(node);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
-    step.outputs.push_back(place(node.output(i), output_need(node, i), natural));
+    step.outputs.push_back(place(node.output(i), usage_.need(node, i), natural));
+  }
+  if (node.row_ends) {
+    View ends = as_dense(views_.at(node.row_ends), DataType::int32, node);
+    if (!node.as<ir::Attention>()) ends.layout = narrowed(ends.layout, 0, ends.layout.shape[0] - 1, 1);
+    step.inputs.push_back(std::move(ends));
+    step.has_packed_rows = true;
   }
   if (node.as<ir::Scatter>()) {
     add_copy(node, step.inputs[0], step.outputs[0], "copy of the data");

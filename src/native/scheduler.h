@@ -12,7 +12,7 @@ namespace tenon::native {
 /// schedule_host_steps.cpp handles what needs the host.
 class Scheduler {
  public:
-  Scheduler(ir::Graph& graph, bool packs_weights);
+  Scheduler(ir::Graph& graph, const DeviceTraits& traits);
   Plan run();
 
  private:
@@ -60,6 +60,9 @@ class Scheduler {
   PlanWriter writer_;
   std::unordered_map<const ir::Value*, View> views_;
   std::unordered_map<const ir::Value*, int> ports_;
+  /// Of each concatenation whose extents all have values: where each part starts.
+  std::unordered_map<const ir::Node*, ir::Shape> part_starts_;
+  int route_length_ = 0;
   std::multimap<int, Copy> copies_;  ///< By source buffer.
 };
 

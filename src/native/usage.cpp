@@ -32,7 +32,7 @@ ir::Shape extents_in(const ir::Op& op) {
       op);
 }
 
-Usage::Usage(const ir::Graph& graph, bool packs_weights) : packs_weights_(packs_weights) { add(graph); }
+Usage::Usage(const ir::Graph& graph, const DeviceTraits& traits) : traits_(traits) { add(graph); }
 
 void Usage::add(const ir::Graph& graph) {
   for (const auto& node : graph.nodes) {
@@ -81,7 +81,7 @@ const ir::Node* Usage::twin(const ir::Node& node) const {
 }
 
 Phase Usage::phase_of(const ir::Node& node) const {
-  if (node.as<ir::Input>() || ir::is_opaque(node.op)) return Phase::run;
+  if (node.row_ends || node.as<ir::Input>() || ir::is_opaque(node.op)) return Phase::run;
   Phase result = ir::constant_dims(extents_in(node.op)) ? Phase::load : Phase::bind;
   for (const auto& output : node.outputs) {
     if (!ir::constant_dims(output->shape)) result = Phase::bind;
@@ -99,17 +99,19 @@ Need Usage::need(const Use& use) const {
   const ir::Node& node = *use.node;
   const bool is_weight = phase(node.inputs[use.input]) == Phase::load &&
                          (node.outputs.empty() || phase(node.output()) != Phase::load);
-  return input_need(node, use.input, is_weight, packs_weights_);
+  return input_need(node, use.input, is_weight, traits_);
 }
 
-int Usage::copy_count(const ir::Value* value, const Layout& layout) const {
+int Usage::copy_count(const ir::Value* value, const Layout& layout, int depth) const {
+  if (depth == 0) return 0;
   int count = 0;
   std::vector<ir::Axes> copied_orders;  // Readers share a copy.
   for (const Use& use : uses(value)) {
     if (ir::is_view(use.node->op)) {
       const ir::Value* output = use.node->output();
       const std::optional<Layout> viewed = layout_after(*use.node, layout);
-      count += viewed ? copy_count(output, *viewed) : 1 + copy_count(output, dense_layout(output->shape));
+      count += viewed ? copy_count(output, *viewed, depth - 1)
+                      : 1 + copy_count(output, dense_layout(output->shape), depth - 1);
     } else if (const Need wanted = need(use); !conformed(layout, wanted)) {
       if (std::ranges::count(copied_orders, wanted.order) == 0) copied_orders.push_back(wanted.order);
     }
@@ -117,7 +119,8 @@ int Usage::copy_count(const ir::Value* value, const Layout& layout) const {
   return count + static_cast<int>(copied_orders.size());
 }
 
-std::vector<ir::Axes> Usage::wanted_orders(const ir::Value* value) const {
+std::vector<ir::Axes> Usage::wanted_orders(const ir::Value* value, int depth) const {
+  if (depth == 0) return {};
   std::vector<ir::Axes> orders;
   const auto add_order = [&](const ir::Axes& order) {
     if (std::ranges::count(orders, order) == 0) orders.push_back(order);
@@ -128,7 +131,7 @@ std::vector<ir::Axes> Usage::wanted_orders(const ir::Value* value) const {
       continue;
     }
     const ir::Value* output = use.node->output();
-    for (const ir::Axes& order : wanted_orders(output)) {
+    for (const ir::Axes& order : wanted_orders(output, depth - 1)) {
       if (use.node->as<ir::Slice>() || use.node->as<ir::Broadcast>()) {
         add_order(order);
       } else if (const auto before = layout_before(*use.node, dense_layout(output->shape, order))) {
@@ -141,7 +144,8 @@ std::vector<ir::Axes> Usage::wanted_orders(const ir::Value* value) const {
 }
 
 Layout Usage::best_layout(const ir::Value* value, const Need& need, const ir::Axes& natural) const {
-  if (need.kind == Need::Kind::dense) return dense_layout(value->shape, need.order);
+  if (need.kind == Need::Kind::dense || need.kind == Need::Kind::part)
+    return dense_layout(value->shape, need.order);
   Layout best = dense_layout(value->shape, need.kind == Need::Kind::anything ? natural : need.order);
   int fewest = copy_count(value, best);
   if (fewest == 0) return best;

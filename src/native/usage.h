@@ -9,6 +9,9 @@
 
 namespace tenon::native {
 
+/// How many views and concatenations a choice of layout looks through.
+inline constexpr int kLookAhead = 16;
+
 struct Use {
   const ir::Node* node = nullptr;
   size_t input = 0;
@@ -20,16 +23,17 @@ ir::Shape extents_in(const ir::Op& op);
 /// Who reads each value of a graph and its subgraphs, how often it changes, and what layout suits it.
 class Usage {
  public:
-  Usage(const ir::Graph& graph, bool packs_weights);
+  Usage(const ir::Graph& graph, const DeviceTraits& traits);
 
   std::span<const Use> uses(const ir::Value* value) const;
   Phase phase(const ir::Value* value) const { return phases_.at(value); }
   Need need(const Use& use) const;
+  Need need(const ir::Node& node, size_t output) const { return output_need(node, output, traits_); }
   /// An earlier node of the weight program that computes the same, as both branches of an If often do.
   const ir::Node* twin(const ir::Node& node) const;
 
   /// The copies that the value's readers cost if it has this layout.
-  int copy_count(const ir::Value* value, const Layout& layout) const;
+  int copy_count(const ir::Value* value, const Layout& layout, int depth = kLookAhead) const;
   /// The dense layout that meets `need` and costs the fewest copies. A tie goes to the `natural` order.
   Layout best_layout(const ir::Value* value, const Need& need, const ir::Axes& natural) const;
 
@@ -38,9 +42,9 @@ class Usage {
   void add_subgraph(const ir::Graph& subgraph, const ir::Node& node, size_t captured_count);
   void find_twin(const ir::Node& node);
   Phase phase_of(const ir::Node& node) const;
-  std::vector<ir::Axes> wanted_orders(const ir::Value* value) const;
+  std::vector<ir::Axes> wanted_orders(const ir::Value* value, int depth = kLookAhead) const;
 
-  bool packs_weights_;
+  const DeviceTraits& traits_;
   std::unordered_map<const ir::Value*, std::vector<Use>> uses_;
   std::unordered_map<const ir::Value*, Phase> phases_;
   std::unordered_map<const ir::Node*, const ir::Node*> twins_;

@@ -49,18 +49,31 @@ class Orderer {
  private:
   /// Adds whatever writes the buffer before step `reader`.
   void make(int buffer, int reader) {
-    if (plan_.buffers[buffer].constant && !is_uploaded_[buffer]) {
-      is_uploaded_[buffer] = true;
-      program.tasks.push_back({.kind = Task::Kind::upload, .writes = {buffer}});
+    std::vector<int> steps;
+    for (std::vector<std::pair<int, int>> wanted{{buffer, reader}}; !wanted.empty();) {
+      const auto [next, before] = wanted.back();
+      wanted.pop_back();
+      for (const int index : writers_[next]) {
+        if (index >= before || is_added_[index]) continue;
+        is_added_[index] = true;
+        steps.push_back(index);
+        for (const View& input : plan_.steps[index].inputs) wanted.emplace_back(input.buffer, index);
+      }
     }
-    for (const int index : writers_[buffer]) {
-      if (index >= reader || is_added_[index]) continue;
-      is_added_[index] = true;
+    std::ranges::sort(steps);
+    for (const int index : steps) {
       const Step& step = plan_.steps[index];
-      for (const View& input : step.inputs) make(input.buffer, index);
+      for (const View& input : step.inputs) upload(input.buffer);
       program.tasks.push_back(
           {Task::Kind::step, index, 0, buffers_of(step.inputs), buffers_of(step.outputs)});
     }
+    upload(buffer);
+  }
+
+  void upload(int buffer) {
+    if (!plan_.buffers[buffer].constant || is_uploaded_[buffer]) return;
+    is_uploaded_[buffer] = true;
+    program.tasks.push_back({.kind = Task::Kind::upload, .writes = {buffer}});
   }
 
   const Plan& plan_;

@@ -40,6 +40,7 @@ class Planner {
       if (rewriter.is_weight(output.get())) weights_.insert(output.get());
       if (output->is_observed) add_reader(output.get(), nullptr);
     }
+    if (node.as<Gather>()) tables_.insert(chain_of(node.inputs[0]).base);
     if (node.as<Reshape>() && rows_of(node.output()) != node.output()) return;
     for (Value* input : node.inputs) add_reader(input, &node);
   }
@@ -59,6 +60,7 @@ class Planner {
     const std::optional<Gain> gain = gain_of(node);
     const auto can_read = [&](const Node* reader) {
       return reader && is_suitable(*reader) && !folds.contains(reader) &&
+             !tables_.contains(chain_of(reader->inputs[1]).base) &&
              Product(*reader).extras.size() <= kMostExtras &&
              (rows_of(reader->inputs[0]) != node.output() || reader->inputs[0]->type == node.inputs[0]->type);
     };
@@ -97,6 +99,7 @@ class Planner {
   }
 
   std::unordered_set<const Value*> weights_;
+  std::unordered_set<const Value*> tables_;  ///< Folding into a tied embedding would keep it twice.
   std::unordered_map<const Node*, std::vector<const Node*>> readers_;
 };
 

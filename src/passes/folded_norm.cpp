@@ -109,14 +109,6 @@ class Folder {
 
 }  // namespace
 
-Value* rows_of(Value* x) {
-  while (x->producer->as<Reshape>() && x->rank() > 0 && x->producer->inputs[0]->rank() > 0 &&
-         x->producer->inputs[0]->shape.back() == x->shape.back()) {
-    x = x->producer->inputs[0];
-  }
-  return x;
-}
-
 void read_folded_norm(Builder& builder, Node& reader, const FoldedNorm& fold) {
   std::tie(reader.op, reader.inputs) = Folder(builder, reader, fold).run();
 }

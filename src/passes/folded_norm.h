@@ -18,8 +18,6 @@ struct FoldedNorm {
   Gain gain;
 };
 
-/// The value that `x` holds the rows of: itself, or what reshapes that keep the last axis made it from.
-Value* rows_of(Value* x);
 /// Makes a MatMul read the Norm's input and its moments in place of its result.
 void read_folded_norm(Builder& builder, Node& reader, const FoldedNorm& fold);
 

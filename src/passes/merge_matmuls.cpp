@@ -17,10 +17,32 @@ using Group = std::vector<Node*>;
 bool can_merge(Rewriter& rewriter, const Node& node) {
   if (!node.as<MatMul>()) return false;
   const Product product(node);
-  return is_unquantized(product.left->type) && !product.residual && product.tail.empty() &&
+  const bool adds_table =
+      product.tail == addition_tail() && rewriter.is_weight(unbroadcast(product.extras[0]));
+  return is_unquantized(product.left->type) && !product.residual && (product.tail.empty() || adds_table) &&
          product.right->rank() == 2 && rewriter.is_weight(product.right) &&
          !rewriter.is_weight(product.left) && (!product.bias || rewriter.is_weight(product.bias)) &&
          product.shape.back().divisor() % kColumnMultiple == 0;
+}
+
+/// What the members' tails add, side by side; null if none has a tail.
+Value* merged_table(Rewriter& rewriter, const Group& group) {
+  std::optional<Shape> rows;
+  Values tables;
+  for (const Node* member : group) {
+    const Values extras = Product(*member).extras;
+    tables.push_back(extras.empty() ? rewriter.scalar(DataType::float32, 0) : unbroadcast(extras[0]));
+    if (extras.empty()) continue;
+    rows = rewriter.broadcast_shape(rows.value_or(Shape{}),
+                                    {tables.back()->shape.begin(), tables.back()->shape.end() - 1});
+  }
+  if (!rows) return nullptr;
+  for (size_t i = 0; i < group.size(); ++i) {
+    Shape shape = *rows;
+    shape.push_back(group[i]->output()->shape.back());
+    tables[i] = rewriter.broadcast(tables[i], shape);
+  }
+  return rewriter.concat(tables, tables[0]->rank() - 1);
 }
 
 Value* merge(Rewriter& rewriter, const Group& group) {
@@ -39,6 +61,10 @@ Value* merge(Rewriter& rewriter, const Group& group) {
   merged.right = rewriter.concat(weights, 1);
   merged.bias = has_bias ? rewriter.concat(biases, 0) : nullptr;
   merged.shape.back() = merged.right->shape[1];
+  if (Value* table = merged_table(rewriter, group)) {
+    merged.tail = addition_tail();
+    merged.extras = {rewriter.broadcast(table, merged.shape)};
+  }
   Value* whole = merged.build(rewriter);
 
   Value* first = nullptr;

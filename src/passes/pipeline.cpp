@@ -27,17 +27,23 @@ void optimize(Graph& graph, const Options& options) {
 
   clean_up();
   run({recognize_gelu, recognize_norm, recognize_attention, simplify_attention, decompose_attention});
-  run({fold_padding, patches_as_matmul, concat_as_view, sink_reshapes, split_over_concat});
+  run({fold_padding, patches_as_matmul, concat_as_view, split_over_concat});
   clean_up();
   run({fold_scale_and_shift, reshape_matmul, simplify_views});
+  run({shuffle_as_gather, distribute_matmul});
+  run({gather_before_product, sink_reshapes, reshape_matmul, simplify_views});
   run({fuse_residual, simplify_views});
   run({share_common_nodes()});
   merge_matmuls(graph, options);
+  pick_early(graph, options);
   run({fuse_pointwise});
   run({fuse_tail});
+  run({shuffle_as_gather});
+  run({norm_as_copy});
   narrow_storage(graph, options);
   run({share_common_nodes()});
   fold_norms(graph, options);
+  pack_rows(graph, options);
   run({fuse_shared_pointwise});
   drop_repeated_origins(graph);
 

@@ -13,6 +13,8 @@ struct Options {
   int64_t max_attention_head = 256;
   /// The device's 16-bit MatMul stores and reads row moments, so a Norm between two of them needs no kernel.
   bool folds_norms = false;
+  /// The device's Attention takes packed rows, so padding that no output depends on can be skipped.
+  bool packs_rows = false;
 };
 
 /// Rewrites a freshly imported graph, subgraphs included, into the fused form that is scheduled.

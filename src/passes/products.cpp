@@ -46,6 +46,12 @@ void Product::demote_residual() {
   extras = writer.inputs();
 }
 
+Program addition_tail() {
+  constexpr DataType kType = DataType::float32;
+  return {{{ScalarOp::operand, kType, {0}}, {ScalarOp::operand, kType, {1}}, {ScalarOp::add, kType, {0, 1}}},
+          {2}};
+}
+
 std::optional<ViewChain> open_product(const Rewriter& rewriter, const Node& user, size_t input) {
   ViewChain chain = chain_of(user.inputs[input]);
   const Node& product = *chain.base->producer;

@@ -29,6 +29,9 @@ struct Product {
   Shape shape;
 };
 
+/// A tail that adds its one float32 extra.
+Program addition_tail();
+
 /// The chain from a floating product with no residual or tail to this input of `user`, if it only rearranges
 /// and nothing else reads it.
 std::optional<ViewChain> open_product(const Rewriter& rewriter, const Node& user, size_t input);

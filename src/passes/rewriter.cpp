@@ -105,6 +105,7 @@ void Rewriter::count_uses() {
       continue;
     }
     for (const Value* input : nodes.back()->inputs) ++records_[input].uses;
+    if (nodes.back()->row_ends) ++records_[nodes.back()->row_ends].uses;
     pending_.push_front(std::move(nodes.back()));
   }
 }
@@ -125,6 +126,7 @@ void Rewriter::visit(std::unique_ptr<Node> owner, const std::vector<Rule>& rules
   Node& node = *nodes.emplace_back(std::move(owner));
   if (!is_needed(node)) return;
   for (Value*& input : node.inputs) input = current(input);
+  if (node.row_ends) node.row_ends = current(node.row_ends);
   // In order, so that the question never recurses far.
   for (const auto& output : node.outputs) is_weight(output.get());
 

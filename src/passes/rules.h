@@ -11,13 +11,14 @@ namespace tenon::passes {
 Value* inline_shape_inputs(Rewriter& rewriter, Node& node);
 /// Folds what other rules have left with only known inputs.
 Value* fold_constants(Rewriter& rewriter, Node& node);
-/// Brings views into their normal form, and takes a slice of a concatenation from its part.
+/// Brings views into their normal form, takes a slice of a concatenation from its part, and joins
+/// parts that were neighbours.
 Value* simplify_views(Rewriter& rewriter, Node& node);
 /// Exact identities of scalar operations, and comparisons that the ranges of indices decide.
 Value* simplify_algebra(Rewriter& rewriter, Node& node);
 /// Drops a batch that a right factor only repeats, and makes an outer product a multiplication.
 Value* simplify_matmul(Rewriter& rewriter, Node& node);
-/// Computes a Pointwise or a Gather at the smallest shape, and broadcasts afterwards.
+/// Computes only once what would be repeated along an axis, and broadcasts afterwards.
 Value* sink_broadcasts(Rewriter& rewriter, Node& node);
 /// A Gather whose indices rise evenly is a view.
 Value* gather_as_view(Rewriter& rewriter, Node& node);
@@ -25,6 +26,8 @@ Value* gather_as_view(Rewriter& rewriter, Node& node);
 Value* concat_as_view(Rewriter& rewriter, Node& node);
 /// Computes a Pointwise before a reshape that needs a copy, so that it is that copy.
 Value* sink_reshapes(Rewriter& rewriter, Node& node);
+/// The same for a Norm that lies before it.
+Value* norm_as_copy(Rewriter& rewriter, Node& node);
 /// Has a memory, so each sweep needs a new one.
 Rule share_common_nodes();
 
@@ -50,6 +53,8 @@ Value* fold_scale_and_shift(Rewriter& rewriter, Node& node);
 /// Gives a MatMul the rank that its reader wants.
 Value* reshape_matmul(Rewriter& rewriter, Node& node);
 Value* fuse_residual(Rewriter& rewriter, Node& node);
+/// (x + table) W is x W + table W, where the product can then merge with others of x.
+Value* distribute_matmul(Rewriter& rewriter, Node& node);
 /// MatMuls of one tensor by several weights become one.
 void merge_matmuls(Graph& graph, const Options& options);
 
@@ -69,6 +74,17 @@ void narrow_storage(Graph& graph, const Options& options);
 
 /// With Options::folds_norms, removes each Norm that lies between 16-bit MatMuls; see folded_norm.h.
 void fold_norms(Graph& graph, const Options& options);
+
+// Doing less.
+
+/// Where only one position of a result is read, such as a class token's, computes only that.
+void pick_early(Graph& graph, const Options& options);
+/// Rows of one tensor that several copies rearrange, as shifted windows do, are gathered at once.
+Value* shuffle_as_gather(Rewriter& rewriter, Node& node);
+/// Gathers the rows of a product's input and not of its result, which can then take a residual.
+Value* gather_before_product(Rewriter& rewriter, Node& node);
+/// With Options::packs_rows, moves the live rows of a padded batch together; see live_rows.h.
+void pack_rows(Graph& graph, const Options& options);
 
 // What several rules share.
 

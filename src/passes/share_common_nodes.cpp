@@ -69,7 +69,7 @@ Rule share_common_nodes() {
   return [seen](Rewriter& /*rewriter*/, Node& node) -> Value* {
     Key key;
     if (node.outputs.size() != 1 || !std::visit(key, node.op)) return nullptr;
-    key.add(node.op.index(), node.inputs, node.output()->type, node.output()->shape);
+    key.add(node.op.index(), node.inputs, node.row_ends, node.output()->type, node.output()->shape);
     Node& first = *seen->emplace(std::move(key.bytes), &node).first->second;
     if (&first == &node) return nullptr;
     first.is_pinned_fp32 |= node.is_pinned_fp32;

@@ -19,9 +19,33 @@ Value* slice_of_part(Rewriter& rewriter, const Node& node, const Node& concat) {
   return nullptr;
 }
 
+/// One slice in place of two that meet along the axis.
+Value* joined(Rewriter& rewriter, const Value* first, const Value* second, int axis) {
+  const auto* slice = first->producer->as<Slice>();
+  const auto* next = second->producer->as<Slice>();
+  if (!slice || !next || first->producer->inputs != second->producer->inputs) return nullptr;
+  Shape starts = slice->starts;
+  starts[axis] = starts[axis] + first->shape[axis] * slice->steps[axis];
+  if (next->starts != starts || next->steps != slice->steps) return nullptr;
+  Shape shape = first->shape;
+  shape[axis] = shape[axis] + second->shape[axis];
+  return rewriter.slice(first->producer->inputs[0], *slice, shape);
+}
+
+Value* join_neighbours(Rewriter& rewriter, const Node& node, int axis) {
+  Values parts;
+  for (Value* part : node.inputs) {
+    Value* both = parts.empty() ? nullptr : joined(rewriter, parts.back(), part, axis);
+    if (both) parts.pop_back();
+    parts.push_back(both ? both : part);
+  }
+  return parts.size() < node.inputs.size() ? rewriter.concat(parts, axis) : nullptr;
+}
+
 }  // namespace
 
 Value* simplify_views(Rewriter& rewriter, Node& node) {
+  if (const auto* concat = node.as<Concat>()) return join_neighbours(rewriter, node, concat->axis);
   if (!is_view(node.op)) return nullptr;
   Value* input = node.inputs[0];
   const Node& producer = *input->producer;

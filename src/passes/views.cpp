@@ -126,11 +126,35 @@ Value* unbroadcast(Value* value) {
   return value->producer->as<Broadcast>() ? value->producer->inputs[0] : value;
 }
 
+Value* rows_of(Value* x) {
+  while (x->producer->as<Reshape>() && x->rank() > 0 && x->producer->inputs[0]->rank() > 0 &&
+         x->producer->inputs[0]->shape.back() == x->shape.back()) {
+    x = x->producer->inputs[0];
+  }
+  return x;
+}
+
 bool is_private(const Rewriter& rewriter, const ViewChain& chain, const Node& user) {
   const Value* end = chain.views.empty() ? chain.base : chain.views.back()->output();
   return rewriter.uses(end) == std::count(user.inputs.begin(), user.inputs.end(), end) &&
          std::all_of(chain.views.begin(), chain.views.end(),
                      [&](const Node* view) { return rewriter.uses(view->inputs[0]) == 1; });
+}
+
+std::optional<int> axis_before(const Node& view, int axis) {
+  if (const auto* permute = view.as<Permute>()) return permute->order[axis];
+  const Shape& from = view.inputs[0]->shape;
+  const Shape& to = view.output()->shape;
+  if (!view.as<Reshape>()) {
+    const auto* slice = view.as<Slice>();
+    const bool is_moved = slice && (slice->starts[axis] != 0 || slice->steps[axis] != 1);
+    return from[axis] == to[axis] && !is_moved ? std::optional(axis) : std::nullopt;
+  }
+  const Extent outer = product(std::span(to).first(axis));
+  for (size_t before = 0; before < from.size(); ++before) {
+    if (from[before] == to[axis] && product(std::span(from).first(before)) == outer) return before;
+  }
+  return std::nullopt;
 }
 
 Value* reshaped(Builder& builder, Value* x, const Shape& shape) {

@@ -38,8 +38,13 @@ struct ViewChain {
 ViewChain chain_of(Value* value);
 /// The input of a Broadcast, or else the value itself.
 Value* unbroadcast(Value* value);
+/// The value that `x` holds the rows of: itself, or what reshapes that keep the last axis made it from.
+Value* rows_of(Value* x);
 /// Whether `user` alone reads the chain, and through it alone reads the base.
 bool is_private(const Rewriter& rewriter, const ViewChain& chain, const Node& user);
+
+/// The axis of a view's input that is this axis of its output, element for element.
+std::optional<int> axis_before(const Node& view, int axis);
 
 Value* reshaped(Builder& builder, Value* x, const Shape& shape);
 Value* permuted(Builder& builder, Value* x, const Axes& order);

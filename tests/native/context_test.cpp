@@ -208,6 +208,40 @@ TEST_F(GraphTest, ShapesThatDoNotFitAreNamed) {
   EXPECT_EQ(floats(runner->run({counting({2}), counting({2})})[0]), (Floats{0, 2}));
 }
 
+TEST_F(GraphTest, ADecoderBindsOnlyWhatEachLengthChanges) {
+  const ir::Extent length = b.new_symbol("length");
+  Value* x = input("x", {1, 2});
+  for (int i = 0; i < 4; ++i) x = b.apply(ScalarOp::neg, {x});
+  Value* keys = b.concat({input("keys", {1, length}), b.slice(x, 1, 1, 1)}, 1);
+  Value* values = b.concat({input("values", {1, length}), b.slice(x, 1, 0, 1)}, 1);
+  b.output("more keys", keys);
+  b.output("more values", values);
+  // The positions follow from the length alone, and outgrow their memory on the way.
+  Value* weighted = b.apply(ScalarOp::mul, {values, b.cast(b.iota(length + 1), DataType::float32)});
+  b.output("sum", b.reduce(weighted, ir::Reduction::sum, {1}));
+  start();
+
+  constexpr int64_t kSteps = 80;
+  std::vector<Memory> caches;
+  for (const size_t index : {1, 2}) {
+    ASSERT_TRUE(runner->context->share_cache(index, index + 2, 1, kSteps));
+    caches.push_back(device->allocate(kSteps * sizeof(float)));
+  }
+  float expected = 0;
+  for (int64_t step = 0; step < kSteps; ++step) {
+    device->counts.binds = device->counts.launches = 0;
+    runner->bind({counting({1, 2}, static_cast<float>(step)), counting({1, step}), counting({1, step})});
+    for (const size_t index : {1, 2})
+      runner->addresses[index] = runner->addresses[index + 2] = caches[index - 1].get();
+    runner->enqueue();
+    EXPECT_EQ(device->counts.launches, 9);  // Both caches are appended to by one.
+    EXPECT_EQ(device->counts.binds, step == 0 ? 9 : 5);
+    expected += static_cast<float>(step * step);
+    EXPECT_EQ(floats(runner->outputs()[2]), Floats{expected});
+  }
+  EXPECT_EQ(device->counts.changing_sequences, 1);
+}
+
 TEST_F(GraphTest, ASharedCacheOnlyAppends) {
   Value* past = input("past", {2, b.new_symbol("length"), 1});
   Value* present = b.concat({past, b.apply(ScalarOp::neg, {input("x", {2, 1, 1})})}, 1);

@@ -32,6 +32,7 @@ class DeferredLaunch final : public Launch {
             << "a kernel was given host memory";
         host.operands[i] = device.translated(arguments.operands[i], from, to);
       }
+      host.row_ends = static_cast<int32_t*>(device.translated(arguments.row_ends));
       host.scratch = device.translated(arguments.scratch, 0, launch->scratch_bytes());
       launch->run(host, nullptr);
       ++device.finished_launches;
@@ -52,7 +53,7 @@ class DeferredKernel final : public Kernel {
   std::unique_ptr<Launch> bind(ir::SymbolValues symbols) const override {
     ++device_.counts.binds;
     std::vector<ConcreteOperand> operands = concrete_operands(spec_, symbols);
-    expect_layout_contract(spec_, operands);
+    expect_layout_contract(spec_, operands, device_.traits().takes_strided_products);
     for (const Packing& packing : packings())
       operands[packing.input] = {DataType::uint8, {packing.bytes}, {1}};
     return std::make_unique<DeferredLaunch>(device_, kernel_->bind(symbols), std::move(operands));
@@ -95,6 +96,7 @@ class DeferredSequence final : public Sequence {
 DeferredDevice::DeferredDevice() : cpu_(cpu::open_device(1)), traits_(cpu_->traits()) {
   traits_.is_host = false;
   traits_.packs_weights = false;
+  traits_.takes_strided_products = true;
 }
 
 std::vector<std::shared_ptr<const Kernel>> DeferredDevice::compile(std::span<const KernelSpec> specs,
@@ -110,6 +112,11 @@ std::vector<std::shared_ptr<const Kernel>> DeferredDevice::compile(std::span<con
 
 std::unique_ptr<Sequence> DeferredDevice::create_sequence(bool /*is_reused*/) {
   return std::make_unique<DeferredSequence>(*this);
+}
+
+std::unique_ptr<Sequence> DeferredDevice::create_changing_sequence() {
+  ++counts.changing_sequences;
+  return create_sequence(true);
 }
 
 Memory DeferredDevice::allocate(int64_t bytes) {

@@ -19,6 +19,7 @@ class DeferredDevice final : public Device {
     int launches = 0;
     int sequence_runs = 0;
     int new_arguments = 0;
+    int changing_sequences = 0;
     int waits = 0;
     int allocations = 0;
     int copies = 0;
@@ -30,6 +31,7 @@ class DeferredDevice final : public Device {
   DeferredDevice();
 
   const DeviceTraits& traits() const override { return traits_; }
+  DeviceTraits& traits() { return traits_; }
   std::vector<std::shared_ptr<const Kernel>> compile(std::span<const KernelSpec> specs,
                                                      const CompileOptions& options,
                                                      KernelCache& cache) override;
@@ -38,6 +40,7 @@ class DeferredDevice final : public Device {
     thread_limit = threads;
     work();
   }
+  std::unique_ptr<Sequence> create_changing_sequence() override;
   Memory allocate(int64_t bytes) override;
   Memory allocate_pinned(int64_t bytes) override { return cpu_->allocate_pinned(bytes); }
   bool can_access(const void* address) const override;

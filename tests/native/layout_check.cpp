@@ -35,6 +35,13 @@ bool has_rows(const ConcreteOperand& operand, size_t outer, size_t inner) {
          (operand.dims[outer] == 1 || operand.strides[outer] >= operand.dims[inner]);
 }
 
+bool is_part(const ConcreteOperand& operand, size_t inner) {
+  for (size_t axis = 0; axis < operand.dims.size(); ++axis) {
+    if (operand.dims[axis] > 1 && operand.strides[axis] < 1) return false;
+  }
+  return has_stride(operand, inner, 1);
+}
+
 void expect_factors(const KernelSpec& spec, const ConcreteOperand& left, const ConcreteOperand& right) {
   for (const ConcreteOperand* factor : {&left, &right}) {
     const size_t last = factor->dims.size() - 1;
@@ -84,7 +91,8 @@ std::pair<int64_t, int64_t> byte_range(const ConcreteOperand& operand) {
   return range;
 }
 
-void expect_layout_contract(const KernelSpec& spec, const std::vector<ConcreteOperand>& operands) {
+void expect_layout_contract(const KernelSpec& spec, const std::vector<ConcreteOperand>& operands,
+                            bool takes_parts) {
   SCOPED_TRACE(spec.name);
   const ConcreteOperand& output = operands.back();
   EXPECT_GT(element_count(output.dims), 0);
@@ -94,15 +102,20 @@ void expect_layout_contract(const KernelSpec& spec, const std::vector<ConcreteOp
   const ir::Epilogue* epilogue = ir::epilogue_of(spec.op);
   if (epilogue) expect_epilogue(*epilogue, operands);
   if (std::holds_alternative<ir::MatMul>(spec.op)) {
-    EXPECT_TRUE(is_row_major(output));
+    EXPECT_TRUE(takes_parts ? is_part(output, output.dims.size() - 1) : is_row_major(output));
     expect_factors(spec, operands[0], operands[1]);
   } else if (epilogue || std::holds_alternative<ir::Pool>(spec.op)) {
-    EXPECT_TRUE(is_channels_last(operands[0]) && is_channels_last(output));
+    for (const ConcreteOperand& image : {operands[0], output})
+      EXPECT_TRUE(takes_parts ? is_part(image, 1) : is_channels_last(image));
     EXPECT_TRUE(!epilogue || is_channels_last(operands[1]));
   } else if (std::holds_alternative<ir::Attention>(spec.op)) {
     EXPECT_TRUE(has_stride(operands[0], 3, 1) && has_stride(operands[1], 3, 1) &&
                 has_stride(operands[2], 3, 1));
     EXPECT_TRUE(has_stride(output, 3, 1));
+    for (size_t i = 0; spec.has_packed_rows && i < operands.size(); ++i) {
+      const size_t position = i == 3 ? 3 : 2;
+      EXPECT_TRUE(has_stride(operands[i], 0, operands[i].dims[position] * operands[i].strides[position]));
+    }
   } else if (std::holds_alternative<ir::Scatter>(spec.op)) {
     EXPECT_TRUE(is_row_major(output));
   }

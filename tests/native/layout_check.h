@@ -16,6 +16,7 @@ std::vector<ConcreteOperand> concrete_operands(const KernelSpec& spec, ir::Symbo
 /// The bytes that it reaches, relative to its first element.
 std::pair<int64_t, int64_t> byte_range(const ConcreteOperand& operand);
 /// For a device that does not pack weights.
-void expect_layout_contract(const KernelSpec& spec, const std::vector<ConcreteOperand>& operands);
+void expect_layout_contract(const KernelSpec& spec, const std::vector<ConcreteOperand>& operands,
+                            bool takes_parts);
 
 }  // namespace tenon::native

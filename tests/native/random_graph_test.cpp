@@ -269,10 +269,12 @@ void check_graph(const std::shared_ptr<Device>& device, unsigned seed) {
 }
 
 TEST(RandomGraphs, AgreeWithIndexArithmetic) {
-  const std::shared_ptr<Device> deferred = std::make_shared<DeferredDevice>();
+  const auto deferred = std::make_shared<DeferredDevice>();
   const std::shared_ptr<Device> host = cpu::open_device(1);
-  for (unsigned seed = 0; seed < 200 && !HasFailure(); ++seed)
+  for (unsigned seed = 0; seed < 200 && !HasFailure(); ++seed) {
+    deferred->traits().takes_strided_products = seed % 4 != 1;
     check_graph(seed % 4 == 0 ? host : deferred, seed);
+  }
 }
 
 }  // namespace

@@ -123,5 +123,24 @@ TEST_F(Schedule, OptShapesThatDoNotFitFailTheBuild) {
   expect_error(Status::invalid_argument, {"sum", "[2,4]", "[3,4]"}, [&] { start({.profiles = {profile}}); });
 }
 
+TEST_F(GraphTest, ConvolutionsReadAndWritePartsOfAConcatenation) {
+  const auto convolved = [&](ir::Value* x, int64_t channels) {
+    const Tensor filter = counting({channels, x->shape[1].bounds().max, 1, 1});
+    return b.conv(x, b.constant(filter), {{1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}}, 1);
+  };
+  ir::Value* first = convolved(input("x", {1, 1, 2, 2}), 16);
+  ir::Value* second = convolved(b.slice(first, 1, 8, 8), 8);
+  b.output("y", convolved(b.concat({first, second}, 1), 1));
+  double sum = 0;
+  for (int channel = 0; channel < 16; ++channel) sum += channel * channel;
+  for (int filter = 0; filter < 8; ++filter) {
+    for (int channel = 0; channel < 8; ++channel)
+      sum += (16 + filter) * (8 * filter + channel) * (8 + channel);
+  }
+  const auto unit = static_cast<float>(sum);
+  EXPECT_EQ(floats(start().run({counting({1, 1, 2, 2})})[0]), (Floats{0, unit, 2 * unit, 3 * unit}));
+  EXPECT_EQ(kinds(), "conv conv conv");
+}
+
 }  // namespace
 }  // namespace tenon::native

@@ -48,8 +48,8 @@ TEST(Fusion, MultipliesPatchesAndAddsPositionsOnTheWay) {
     x = b.concat({b.broadcast(b.weight({1, 1, 8}), {b.n, 1, 8}), x}, 1);
     return b.norm(b.add(x, b.weight({7, 8})), 1, 1e-5, true);
   };
-  EXPECT_EQ(rewrite(build).kernels, "copy matmul copy copy norm");
-  EXPECT_EQ(rewrite(build, {DataType::float16}).kernels, "pointwise matmul copy copy norm");
+  EXPECT_EQ(rewrite(build).kernels, "copy matmul copy norm");
+  EXPECT_EQ(rewrite(build, {DataType::float16}).kernels, "pointwise matmul copy norm");
 }
 
 TEST(Fusion, MergesProductsOfOneTensor) {

@@ -23,8 +23,8 @@ constexpr Expectation kExpectations[] = {
     {"llama-dynamo-21", "2 attention, 1 gather, 1 iota, 9 matmul, 5 norm, 10 pointwise"},
     {"mobilenetv3-dynamo-18", "53 conv, 1 matmul, 10 pointwise, 10 reduce"},
     {"resnet-torchscript-13", "16 conv, 1 matmul, 1 pointwise, 1 pool, 1 reduce"},
-    {"vit-dynamo-23", "2 attention, 2 copy, 10 matmul, 5 norm, 1 pointwise"},
-    {"vit-torchscript-17", "2 attention, 2 copy, 10 matmul, 5 norm, 1 pointwise"},
+    {"vit-dynamo-23", "2 attention, 1 copy, 10 matmul, 5 norm, 1 pointwise"},
+    {"vit-torchscript-17", "2 attention, 1 copy, 10 matmul, 5 norm, 1 pointwise"},
 };
 
 std::string count_layers(const char* name, bool is_refittable) {

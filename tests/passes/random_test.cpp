@@ -82,20 +82,27 @@ class Generator {
     const int axis = pick(x->rank());
     // Scaled, so that a chain of products stays within float16.
     const auto damped = [&](Value* y) { return pick(2) == 0 ? y : b_.mul(y, b_.number(0.25)); };
-    switch (pick(15)) {
+    const ir::Extent extent = x->shape[axis];
+    switch (pick(18)) {
       case 0: return b_.add(partner(x), x);
       case 1: return b_.mul(x, partner(x));
       case 2: return pick(2) == 0 ? b_.sub(x, partner(x)) : b_.sub(partner(x), x);
       case 3: return b_.apply(std::array{ScalarOp::relu, ScalarOp::neg, ScalarOp::sigmoid}.at(pick(3)), {x});
       case 4:
       case 5: return x->shape.back().constant() ? damped(b_.linear(x, 8)) : x;
-      case 6: return x->rank() == 4 && x->shape[1].constant() ? damped(b_.conv3(x, 4)) : x;
+      case 6: return x->rank() == 4 && x->shape[1].constant() ? damped(b_.conv3(x, 4 << pick(2))) : x;
       case 7: return b_.norm(x, 1 + pick(2), 1, pick(2) == 0);
       case 8: return b_.concat({b_.broadcast(pick(2) == 0 ? partner(x) : x, x->shape), x}, axis);
       case 9: return gathered(x, axis);
       case 10:
         return pick(2) == 0 ? b_.reduce(x, Reduction::max, {axis})
                             : b_.where(b_.flags({x->shape.back()}), x, partner(x));
+      case 11: return b_.slice(x, axis, (extent - 1) * pick(2), 1);
+      case 12: {
+        Value* head = b_.slice(x, axis, 0, floor_div(extent, 2));
+        Value* rest = b_.slice(x, axis, head->shape[axis], extent - head->shape[axis]);
+        return b_.concat(pick(3) == 0 ? ir::Values{head, rest, x} : ir::Values{rest, head}, axis);
+      }
       default: return viewed(x, axis);
     }
   }

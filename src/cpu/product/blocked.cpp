@@ -35,7 +35,10 @@ class Multiplier {
     // Few rows are bound by reading the panels.
     const int64_t cycles =
         100 + std::max<int64_t>(task_rows_, 4) * task_columns_ * (product_.panels.depth + 8) / 24;
-    pool_->for_ranges(task_count(), cycles, [&](int64_t begin, int64_t end, int /*worker*/) {
+    const bool skips_rows = arguments.row_ends != nullptr && product_.batches.size() == 1;
+    const int64_t tasks =
+        skips_rows ? divide_up(*arguments.row_ends, task_rows_) * column_blocks_ : task_count();
+    pool_->for_ranges(tasks, cycles, [&](int64_t begin, int64_t end, int /*worker*/) {
       for (int64_t task = begin; task < end; ++task) run(task, addresses);
     });
   }
