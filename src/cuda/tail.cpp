@@ -73,8 +73,9 @@ void Tail::write(SourceWriter& writer, int width) const {
   for (size_t i = 0; i < outputs.size(); ++i)
     writer.line("  {} result{}[kWidth];", register_name(outputs[i].type), i);
   writer.line("  UNROLL for (int i = 0; i < kWidth; ++i) {{");
-  const bool is_coarse =
-      std::all_of(outputs.begin(), outputs.end(), [](const Access& a) { return is_16_bit_float(a.type); });
+  const bool is_coarse = std::all_of(outputs.begin(), outputs.end(), [](const Access& a) {
+    return bit_width(a.type) <= 16 && is_floating(a.type);
+  });
   for (size_t i = 0; i < program.code.size(); ++i) {
     writer.line("    const {} v{} = {};", register_name(program.code[i].type), i,
                 expression(program.code[i], *this, is_coarse));

@@ -75,6 +75,7 @@ class Contest {
       std::vector<std::pair<double, size_t>> estimates;
       std::vector<size_t> others;
       for (size_t i = 0; i < tactics_.size(); ++i) {
+        if (tactics_[i].is_long_shot && &round != &rounds_.front()) continue;
         if (!tactics_[i].estimate) {
           others.push_back(i);
         } else if (const double estimate = tactics_[i].estimate(*round.point); std::isfinite(estimate)) {

@@ -191,6 +191,8 @@ void add_rows(std::vector<Case>& cases) {
       {
           norm_case(kHalf, 77, 768),
           norm_case(kFloat, 3, 20001),
+          unary_case("long_arg_max", ir::ArgReduce{1}, kFloat, {2, 50257}, DataType::int64, {2, 1}),
+          unary_case("long_max", ir::Reduce{Reduction::max, {1}}, kHalf, {2, 3000, 40}, kHalf, {2, 1, 40}),
           norm_case(DataType::bfloat16, 50, 6),
           unary_case("softmax", ir::Softmax{2}, kHalf, {3, 5, 197}, kHalf, {3, 5, 197}),
           unary_case("log_softmax", ir::Softmax{1, true}, kFloat, {3, 50, 70}, kFloat, {3, 50, 70}),

@@ -26,5 +26,5 @@ KERNEL(kThreads) {
         Better::combine(best, {Real(pack[i]), row.column(step) + i});
   });
   best = row.combine<Better>(best);
-  if (row.is_real && row.lane == 0) put(p, row.index, best.position < 0 ? 0 : best.position);
+  if (row.stores_result()) put(p, row.index, best.position < 0 ? 0 : best.position);
 }

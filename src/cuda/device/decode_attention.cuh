@@ -79,7 +79,7 @@ KERNEL(kThreads) {
   if constexpr (kSplit > 1) {
     // The first block must have started before the others write to it.
     cluster_arrive();
-    asm("mapa.u64 %0, %0, 0;" : "+l"(own));
+    own = in_block(own, 0);
   }
   begin_kernel();
   Running running = attend(block, rank, column);
@@ -90,7 +90,7 @@ KERNEL(kThreads) {
     UNROLL for (int j = 0; j < kPiece; ++j) own->sums[column + j] = running.sums[j];
   }
   if constexpr (kSplit > 1) {
-    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+    cluster_sync();
   } else {
     __syncthreads();
   }

@@ -1,4 +1,4 @@
-// Hopper's asynchronous machinery: transaction barriers, the tensor copy engine, clusters and warpgroup
+// Hopper's asynchronous machinery: transaction barriers, the tensor copy engine and warpgroup
 // products. Barriers and shared-memory destinations are 32-bit shared addresses.
 
 INLINE void barrier_init(unsigned barrier, int arrivals) {
@@ -24,18 +24,9 @@ INLINE void barrier_wait(unsigned barrier, unsigned parity) {
       : "memory");
 }
 
-// The same shared address in another block of the cluster.
-INLINE unsigned in_block(unsigned address, unsigned rank) {
-  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
-  return address;
-}
-
 INLINE void barrier_arrive_remote(unsigned barrier) {
   asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
-
-INLINE void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
-INLINE void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
 // Stores 16 bytes in another block and counts them on its barrier.
 INLINE void send(unsigned address, unsigned barrier, uint4 words) {

@@ -1,7 +1,7 @@
 // Layer, RMS and group normalisation. Generated ahead of this: kIsCentered and kEpsilon.
 
 KERNEL(kThreads) {
-  if (kHasPackedRows && Index(blockIdx.x) * kRowsPerBlock >= live_rows(p)) return;
+  if (kHasPackedRows && Index(blockIdx.x / kBlocks) * kRowsPerBlock >= live_rows(p)) return;
   const Row row(p);
   const auto fetch_step = [&](Index step) {
     return fetch(p, row.index, smaller<Index>(row.column(step), row.length - kWidth));

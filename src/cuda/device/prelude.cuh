@@ -146,21 +146,26 @@ INLINE float exp2(float x) {
   return x;
 }
 
-INLINE float logistic_base2(float x) {
-  float result = 1 + exp2(-x);
+INLINE float sigmoid(float x) {
+  float result = 1 + exp2(-1.44269504f * x);
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(result));
   return result;
 }
 
-INLINE float sigmoid(float x) { return logistic_base2(1.44269504f * x); }
-
-// A minimax fit of the logit of the normal distribution; the result is within 2.6e-5 of the erf form.
-INLINE float gelu(float x) {
-  const float square = fminf(x * x, 36.0f);
-  return x * logistic_base2(x * (2.30112133f + square * (0.106775734f - 0.0010142646f * square)));
+// x (1 + tanh(argument)) / 2, within 2^-12 of x. The unit that does such functions bounds a product's tail,
+// and this takes it once.
+INLINE float gate(float x, float argument) {
+  asm("tanh.approx.f32 %0, %0;" : "+f"(argument));
+  return fmaf(0.5f * x, argument, 0.5f * x);
 }
 
-INLINE float gelu_tanh(float x) { return x * logistic_base2(x * (2.30220819f + 0.10294324f * x * x)); }
+// The polynomial is a minimax fit that adds at most 2.6e-5 to that.
+INLINE float gelu(float x) {
+  const float square = fminf(x * x, 36.0f);
+  return gate(x, x * (0.797507881f + square * (0.0370056495f - 0.000351517324f * square)));
+}
+
+INLINE float gelu_tanh(float x) { return gate(x, x * (0.797884561f + 0.0356774081f * x * x)); }
 
 }  // namespace quick
 

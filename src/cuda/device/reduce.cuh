@@ -4,5 +4,5 @@ KERNEL(kThreads) {
   const Row row(p);
   begin_kernel();
   const Real combined = Elements(p, row).reduce<Kind>([](Real x) { return x; });
-  if (row.is_real && row.lane == 0) put(p, row.index, reduced<Kind>(combined, row.length));
+  if (row.stores_result()) put(p, row.index, reduced<Kind>(combined, row.length));
 }

@@ -1,5 +1,6 @@
-// Work on rows, with kLanes threads to a row. Generated ahead of this: kThreads, kLanes, kRowsAreAdjacent,
-// kWidth, the register type Real, rows(), columns(), read() and the tail's fetch() and finish().
+// Work on rows, with kLanes threads to a row in each of the kBlocks blocks of a cluster. Generated ahead of
+// this: those two, kThreads, kRowsAreAdjacent, kWidth, the register type Real, rows(), columns(), read() and
+// the tail's fetch() and finish().
 
 constexpr int kRowsPerBlock = kThreads / kLanes;
 
@@ -17,7 +18,7 @@ INLINE T exchange(T value, int lane_mask) {
 struct Row {
   int slot = kRowsAreAdjacent ? threadIdx.x % kRowsPerBlock : threadIdx.x / kLanes;
   int lane = kRowsAreAdjacent ? threadIdx.x / kRowsPerBlock : threadIdx.x % kLanes;
-  Index index = Index(blockIdx.x) * kRowsPerBlock + slot;
+  Index index = Index(blockIdx.x / kBlocks) * kRowsPerBlock + slot;
   bool is_real;
   Index length;
 
@@ -25,7 +26,10 @@ struct Row {
     index = smaller<Index>(index, rows(p) - 1);
   }
 
-  INLINE Index column(Index step) const { return (step * kLanes + lane) * kWidth; }
+  INLINE bool stores_result() const { return is_real && lane == 0 && blockIdx.x % kBlocks == 0; }
+  INLINE Index column(Index step) const {
+    return ((step * kBlocks + Index(blockIdx.x % kBlocks)) * kLanes + lane) * kWidth;
+  }
 
   // Gives every lane the combination of all lanes' values, in a fixed order.
   template <class Kind, class T>
@@ -41,6 +45,16 @@ struct Row {
       __syncthreads();
       value = parts[0][slot];
       for (int part = 1; part < kParts; ++part) value = Kind::combine(value, parts[part][slot]);
+    }
+    if constexpr (kBlocks > 1) {
+      __shared__ T totals[kRowsPerBlock];
+      if (lane == 0) totals[slot] = value;
+      cluster_sync();
+      value = *in_block(&totals[slot], 0);
+      UNROLL for (int rank = 1; rank < kBlocks; ++rank) value =
+          Kind::combine(value, *in_block(&totals[slot], rank));
+      // No block may end, or store again, while another reads.
+      cluster_sync();
     }
     return value;
   }

@@ -20,7 +20,7 @@ KernelPointer decode_attention_kernel(const KernelSpec& spec, Toolbox& toolbox, 
   writer.constant("kLanes", lanes);
   writer.constant("kSplit", split);
   write_attention_problem(writer, spec);
-  writer.include("hopper");
+  writer.include("cluster");
   writer.include("decode_attention");
   return writer.finish(name,
                        [split, queries = spec.inputs[0].shape[2],

@@ -11,14 +11,14 @@ namespace {
 
 constexpr int kThreads = 128;
 constexpr int kMaxTaps = 81;
-constexpr int kMaxBlockChannels = 128;
 
 KernelPointer depthwise_kernel(const KernelSpec& spec, Toolbox& toolbox, int width, int strip,
                                const std::string& name) {
   const ir::Window& window = window_of(spec.op);
   const ir::Shape& shape = spec.outputs[0].shape;
   const int64_t vectors = groups_of(spec.op) / width;
-  int lanes = std::min(32, kMaxBlockChannels / width);
+  // Each block stages its channels' filters, so large filters call for fewer channels and more pixels.
+  int lanes = std::min((element_count(window.size) > 9 ? 48 : 128) / width, 32);
   while (vectors % lanes != 0) --lanes;
   const int strips = kThreads / lanes;
   const ir::Extent lines = shape.size() == 4 ? shape[0] * shape[2] : shape[0];

@@ -43,6 +43,7 @@ KernelPointer hopper_attention_kernel(const KernelSpec& spec, Toolbox& toolbox, 
   write_warpgroup_product(writer, "multiply_keys", tiling.keys, spec, Factors::in_memory);
   write_warpgroup_product(writer, "multiply_values", chunk_columns, spec, Factors::left_in_registers);
   write_attention_problem(writer, spec);
+  writer.include("cluster");
   writer.include("hopper");
   writer.include("hopper_attention");
 

@@ -88,6 +88,7 @@ KernelPointer hopper_kernel(const KernelSpec& spec, Toolbox& toolbox, const Prob
   write_warpgroup_product(writer, "multiply", tiling.columns, spec, Factors::in_memory);
   tail.write(writer, width);
   write_moments(writer, spec);
+  writer.include("cluster");
   writer.include("hopper");
   writer.include("hopper_product");
 

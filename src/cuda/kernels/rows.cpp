@@ -31,6 +31,14 @@ int lanes_for(int64_t rows, int64_t steps, bool rows_are_adjacent, const Gpu& gp
                              std::clamp<int64_t>(filling, 256, 1024));
 }
 
+// How many blocks share rows that are too few to fill the GPU, where one block's threads would take `steps`
+// each.
+int blocks_for(int64_t groups, int64_t steps, const Gpu& gpu) {
+  if (!gpu.is_hopper() || steps < 16) return 1;
+  return std::bit_floor<uint64_t>(
+      std::clamp<int64_t>(std::min(2 * gpu.processors / groups, steps / 4), 1, 8));
+}
+
 // Writes what is particular to the primitive, and gives the name of its kernel.
 std::string write_body(SourceWriter& writer, const KernelSpec& spec, const AxisGroups& groups) {
   if (const auto* norm = std::get_if<ir::Norm>(&spec.op)) {
@@ -85,11 +93,17 @@ KernelPointer row_kernel(const KernelSpec& spec, Toolbox& toolbox) {
   const int lanes =
       lanes_for(toolbox.typical(rows), toolbox.typical(columns) / width, rows_are_adjacent, toolbox.gpu);
   const int threads = rows_are_adjacent ? std::clamp(lanes * 32, 128, 1024) : std::max(lanes, 128);
-  const int64_t most_steps = ir::ceil_div(columns, lanes * width).bounds().max;
+  const ir::Extent clusters = ir::max(ir::ceil_div(rows, threads / lanes), 1);
+  const int blocks =
+      std::holds_alternative<ir::Scan>(spec.op)
+          ? 1
+          : blocks_for(toolbox.typical(clusters), toolbox.typical(columns) / width / lanes, toolbox.gpu);
+  const int64_t most_steps = ir::ceil_div(columns, blocks * lanes * width).bounds().max;
 
   SourceWriter writer(spec, toolbox);
   writer.constant("kThreads", threads);
   writer.constant("kLanes", lanes);
+  writer.constant("kBlocks", blocks);
   writer.constant("kRowsAreAdjacent", rows_are_adjacent);
   writer.constant("kCachedSteps", most_steps <= kMaxCachedSteps ? most_steps : 0);
   writer.line("using Real = {};", register_name(x.type));
@@ -103,10 +117,13 @@ KernelPointer row_kernel(const KernelSpec& spec, Toolbox& toolbox) {
     tail.write(writer, width);
   }
   writer.include("reductions");
+  writer.include("cluster");
   writer.include("rows");
   const std::string name = write_body(writer, spec, groups);
   writer.include(name);
-  return writer.finish(name + "_rows", threads, rows * lanes);
+  return writer.finish(name + "_rows", [=](ir::SymbolValues symbols) {
+    return Geometry{clusters.evaluate(symbols) * blocks, threads, 0, blocks};
+  });
 }
 
 }  // namespace tenon::cuda

@@ -1,5 +1,4 @@
 #include "cuda/kernels/kernels.h"
-#include "cuda/kernels/window.h"
 
 namespace tenon::cuda {
 namespace {
@@ -7,6 +6,15 @@ namespace {
 template <class... Ops>
 bool is_one_of(const ir::Op& op) {
   return (std::holds_alternative<Ops>(op) || ...);
+}
+
+// A library seldom beats the Hopper kernel and is slow to plan, so beside it only its first choices are
+// timed.
+Tactics beside(const Tactics& hopper, Tactics library) {
+  if (hopper.empty()) return library;
+  std::erase_if(library, [](const Tactic& tactic) { return !tactic.is_fallback; });
+  for (Tactic& tactic : library) tactic.is_long_shot = true;
+  return library;
 }
 
 }  // namespace
@@ -33,16 +41,16 @@ Tactics tactics_for(const KernelSpec& spec, Toolbox& toolbox) {
   if (is_one_of<ir::MatMul>(op)) {
     offer(hopper_tactics(spec, toolbox));
     // The library would multiply the rows that are not live too, which timing on full rows does not show.
-    if (tactics.empty() || !spec.has_packed_rows) offer(cublas_tactics(spec, toolbox));
+    if (tactics.empty() || !spec.has_packed_rows) offer(beside(tactics, cublas_tactics(spec, toolbox)));
     offer(skinny_tactics(spec, toolbox));
     return end_with(plain_matmul_kernel);
   }
   if (is_one_of<ir::Conv, ir::ConvTranspose>(op)) {
     offer(hopper_tactics(spec, toolbox));
-    offer(skinny_tactics(spec, toolbox));
-    offer(depthwise_tactics(spec, toolbox));
     offer(few_channel_tactics(spec, toolbox));
-    if (tactics.empty() || !is_depthwise(spec)) offer(cudnn_tactics(spec, toolbox));
+    const Tactics depthwise = depthwise_tactics(spec, toolbox);
+    offer(depthwise.empty() ? beside(tactics, cudnn_tactics(spec, toolbox)) : depthwise);
+    offer(skinny_tactics(spec, toolbox));
     return end_with(direct_conv_kernel);
   }
   return end_with(row_kernel);
