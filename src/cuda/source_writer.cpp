@@ -128,8 +128,10 @@ KernelPointer SourceWriter::finish(const std::string& name, Planner planner) {
       "const char* upcoming; Int64 upcoming_bytes; Int64 extents[{}]; }};\n{}",
       is_small ? "int" : "Int64", has_tensor_maps_ ? "TensorMap maps[3]; " : "",
       spec_.inputs.size() + spec_.outputs.size(), extents_.size(), body_);
+  // Kernels read weights early, and the weight program's come from the kernels just before.
+  const bool overlaps = toolbox_.gpu.overlaps_kernels() && !spec_.outputs[0].is_weight;
   return std::make_shared<GeneratedKernel>(toolbox_.compiler.request(name, std::move(source)), extents_,
-                                           std::move(planner), toolbox_.gpu.overlaps_kernels());
+                                           std::move(planner), overlaps);
 }
 
 KernelPointer SourceWriter::finish(const std::string& name, int threads, const ir::Extent& total) {

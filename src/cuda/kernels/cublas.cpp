@@ -167,8 +167,10 @@ class CublasKernel final : public native::Kernel {
     launch->set(CUBLASLT_MATMUL_DESC_TRANSA, right->is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     launch->set(CUBLASLT_MATMUL_DESC_TRANSB, left->is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     const ir::Epilogue& epilogue = *ir::epilogue_of(spec_.op);
-    const int fused = (epilogue.has_bias ? CUBLASLT_EPILOGUE_BIAS : 0) |
-                      (epilogue.tail.empty() ? 0 : CUBLASLT_EPILOGUE_RELU);
+    const bool is_relu = ir::sole_unary(epilogue.tail) == ir::ScalarOp::relu;
+    const int activation = is_relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_GELU;
+    const int fused =
+        (epilogue.has_bias ? CUBLASLT_EPILOGUE_BIAS : 0) | (epilogue.tail.empty() ? 0 : activation);
     if (fused != 0) launch->set(CUBLASLT_MATMUL_DESC_EPILOGUE, fused);
     if (epilogue.has_residual) launch->residual_input = epilogue.residual_input();
     if (epilogue.has_bias) {

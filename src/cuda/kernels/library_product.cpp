@@ -46,6 +46,18 @@ DataType stored_type(const KernelSpec& spec) {
   return keeps_sums ? sum_type(spec) : factor;
 }
 
+bool can_fuse_tail(const KernelSpec& spec) {
+  const ir::Epilogue& epilogue = *ir::epilogue_of(spec.op);
+  if (epilogue.tail.empty()) return true;
+  if (spec.inputs.size() != epilogue.first_extra_input()) return false;
+  const std::optional<ir::ScalarOp> op = ir::sole_unary(epilogue.tail);
+  // cuBLASLt's GELU is the tanh form. It is within 5e-4 of the erf form, which is 16-bit rounding at 1.
+  const bool takes_gelu =
+      std::holds_alternative<ir::MatMul>(spec.op) && is_16_bit_float(spec.outputs[0].type);
+  return op == ir::ScalarOp::relu ||
+         (takes_gelu && (op == ir::ScalarOp::gelu || op == ir::ScalarOp::gelu_tanh));
+}
+
 bool has_nothing_to_fuse(const KernelSpec& spec) {
   return spec.inputs.size() == 2 && ir::epilogue_of(spec.op)->tail.empty();
 }
@@ -73,8 +85,7 @@ void add_fused_tactic(Tactics& tactics, const std::string& name, const KernelSpe
   const DataType type = spec.outputs[0].type;
   const std::optional<int64_t> narrow = narrow_bias_offset(spec);
   const bool takes_bias = !epilogue.has_bias || narrow || spec.inputs[epilogue.bias_input()].type == type;
-  const bool is_whole = epilogue.tail.empty() || (ir::sole_unary(epilogue.tail) == ir::ScalarOp::relu &&
-                                                  spec.inputs.size() == epilogue.first_extra_input());
+  const bool is_whole = can_fuse_tail(spec);
   if (stored_type(spec) != type || !takes_bias || (!is_floating(type) && !has_nothing_to_fuse(spec))) return;
   tactics.push_back(
       {name, [=, &spec, &toolbox, &epilogue] {

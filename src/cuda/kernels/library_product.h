@@ -2,11 +2,11 @@
 
 #include "cuda/kernels/kernels.h"
 
-/// What cuBLASLt and cuDNN have in common: they fuse a bias, a residual and a ReLU, and nothing else.
+/// What cuBLASLt and cuDNN have in common: they fuse a bias, a residual and an activation, and nothing else.
 namespace tenon::cuda {
 
-/// Makes a library's kernel for a spec whose tail is empty or a ReLU. Its bias, if any, is read in the
-/// output's type from `bias_offset` bytes past the bias's address.
+/// Makes a library's kernel for a spec whose tail is empty, a ReLU or (for cuBLASLt) a GELU. Its bias, if
+/// any, is read in the output's type from `bias_offset` bytes past the bias's address.
 using LibraryFactory = std::function<KernelPointer(const KernelSpec& spec, int64_t bias_offset)>;
 
 /// Adds a tactic in which the library fuses what it can. A pointwise kernel does the rest of the epilogue.
