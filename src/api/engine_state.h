@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "api/finite_check.h"
 #include "api/reporter.h"
 #include "api/timing_cache_state.h"
 #include "api/weight_gate.h"
@@ -24,7 +25,7 @@ struct IoPort {
 };
 
 /// What an Engine's handles, contexts and refitters share. The public members never change after
-/// construction, but for the last two.
+/// construction, but for the last three.
 class EngineState {
  public:
   /// A build has `timings`. A load has its file's `cache`, used if `cache_key` is this release's and
@@ -65,6 +66,7 @@ class EngineState {
   /// Stripped, and not yet refitted.
   std::atomic<bool> lacks_weights = false;
   WeightGate gate;
+  FiniteCheck finite_check{device};
 
  private:
   std::string cache_key() const;

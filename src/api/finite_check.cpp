@@ -9,13 +9,40 @@
 #include "tenon/engine.h"
 
 namespace tenon::api {
+namespace {
 
-Context& FiniteCheck::summing_context(DataType type) {
-  if (const auto found = contexts_.find(type); found != contexts_.end()) return found->second;
+/// A row is summed by one block of a GPU, so a large weight needs many.
+Dims as_matrix(int64_t count) {
+  constexpr int64_t kLeastRow = 4096;
+  constexpr int64_t kMostRows = 1024;
+  int64_t rows = std::clamp<int64_t>(count / kLeastRow, 1, kMostRows);
+  while (count % rows != 0) --rows;
+  return {rows, count / rows};
+}
+
+}  // namespace
+
+FiniteCheck::Summer& FiniteCheck::summer_for(const Matrices& matrices) {
+  if (summer_ && summer_->matrices == matrices) return *summer_;
   Network network;
-  network.add_input("weight", type, {-1}).add_node({"ReduceSum", {"weight"}, {"sum"}}).mark_output("sum");
-  const Engine engine = build(network, {.backend = device_.backend(), .device = device_.number()});
-  return contexts_.emplace(type, engine.create_context()).first->second;
+  network.add_weight("columns", Tensor::of<int64_t>({1}, {1}));
+  std::vector<int64_t> offsets = {0};
+  for (size_t index = 0; const auto& [type, shape] : matrices) {
+    const std::string weight = std::to_string(index++);
+    network.add_input(weight, type, shape).add_node({"ReduceSum", {weight, "columns"}, {weight + " sums"}});
+    network.mark_output(weight + " sums");
+    offsets.push_back(offsets.back() + round_up(byte_size(type, shape[0]), kBlockAlignment));
+  }
+  Context context =
+      build(network, {.backend = device_.backend(), .device = device_.number()}, timings_).create_context();
+  const Buffer sums = device_.allocate(offsets.back());
+  for (size_t index = 0; index < matrices.size(); ++index) {
+    const Buffer place{static_cast<std::byte*>(sums.data) + offsets[index],
+                       offsets[index + 1] - offsets[index]};
+    context.bind(std::to_string(index) + " sums", {matrices[index].first, {}, place});
+  }
+  if (!stream_.is_owned()) stream_ = device_.create_stream();
+  return summer_.emplace(Summer{matrices, std::move(context), sums, std::move(offsets)});
 }
 
 void FiniteCheck::clear_by_sums(std::vector<const backend::NamedWeight*>& suspects) {
@@ -26,24 +53,24 @@ void FiniteCheck::clear_by_sums(std::vector<const backend::NamedWeight*>& suspec
            !is_aligned(view.buffer.data, alignment);
   });
   if (summed.empty()) return;
-  const int64_t bytes = std::ssize(summed) * kBlockAlignment;
-  if (sums_.byte_size < bytes) sums_ = device_.allocate(bytes);
-  if (!stream_.is_owned()) stream_ = device_.create_stream();
-  const auto slot = [](void* block, size_t index) {
-    return static_cast<std::byte*>(block) + index * kBlockAlignment;
-  };
+  Matrices matrices;
+  for (const backend::NamedWeight* weight : summed)
+    matrices.emplace_back(weight->values.type, as_matrix(element_count(weight->values.shape)));
+
+  const std::lock_guard lock(mutex_);
+  Summer& summer = summer_for(matrices);
   for (size_t index = 0; index < summed.size(); ++index) {
-    const TensorView& view = summed[index]->values;
-    Context& context = summing_context(view.type);
-    context.bind("weight",
-                 {view.type, {element_count(view.shape)}, {view.buffer.data, view.buffer.byte_size}});
-    context.bind("sum", {view.type, {1}, {slot(sums_.data, index), kBlockAlignment}});
-    context.enqueue(stream_);
+    // Borrowed, so that the context does not keep the caller's memory alive.
+    const Buffer& buffer = summed[index]->values.buffer;
+    summer.context.bind(std::to_string(index),
+                        {matrices[index].first, matrices[index].second, {buffer.data, buffer.byte_size}});
   }
-  Tensor sums = device_.download({DataType::uint8, {bytes}, sums_}, stream_);
-  for (size_t index = 0; index < summed.size(); ++index) {
-    if (is_finite(Tensor(summed[index]->values.type, {1}, slot(sums.data(), index), nullptr)))
+  summer.context.enqueue(stream_);
+  Tensor sums = device_.download({DataType::uint8, {summer.sums.byte_size}, summer.sums}, stream_);
+  for (size_t index = 0; const auto& [type, shape] : matrices) {
+    if (is_finite(Tensor(type, {shape[0]}, &sums.values<uint8_t>()[summer.offsets[index]], nullptr)))
       summed[index] = nullptr;
+    ++index;
   }
   std::erase(suspects, nullptr);
 }

@@ -19,8 +19,7 @@ RefitterState::RefitterState(std::shared_ptr<EngineState> owner)
     : engine(std::move(owner)),
       reporter(engine->reporter()),
       max_threads(engine->options.threads > 0 ? engine->options.threads : os::usable_cpu_count()),
-      refittable_(engine->weight_names.begin(), engine->weight_names.end()),
-      finite_check_(engine->device) {
+      refittable_(engine->weight_names.begin(), engine->weight_names.end()) {
   if (!engine->options.refittable) {
     fail(Status::invalid_state,
          "the engine cannot be refitted; build it with the option refittable (--refittable)");
@@ -135,7 +134,7 @@ void RefitterState::refit() {
     fail(first.status(), "nothing was refitted: {}", first.what());
   }
   if (validates) {
-    if (const std::vector<std::string> names = finite_check_.find_non_finite(weights, max_threads);
+    if (const std::vector<std::string> names = engine->finite_check.find_non_finite(weights, max_threads);
         !names.empty()) {
       fail(Status::invalid_argument,
            "nothing was refitted: there is NaN or infinity in {}; turn weights validation off if that is "

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "api/engine_state.h"
-#include "api/finite_check.h"
 #include "tenon/refitter.h"
 
 namespace tenon::api {
@@ -36,7 +35,6 @@ struct RefitterState {
   std::vector<backend::RangedTensor> ranged_;
   std::map<std::string, TensorView> staged_;
   std::map<std::string, Error> refusals_;
-  FiniteCheck finite_check_;
 };
 
 }  // namespace tenon::api

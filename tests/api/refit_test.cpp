@@ -97,6 +97,22 @@ TEST_P(Refit, ValidatesHostAndDeviceMemory) {
   EXPECT_EQ(statistics_of(engine.create_context().run({{"x", random_floats({1, 8})}}).at("y")).nan_count, 4);
 }
 
+TEST_P(Refit, ValidationSeesEveryPartOfALargeWeight) {
+  constexpr int64_t kCount = 15 * 4099;
+  Network network = unary_network("Neg", {kCount}).add_weight("w", random_floats({kCount}));
+  const Engine engine =
+      build(network.add_node({"Mul", {"y", "w"}, {"z"}}).mark_output("z"), {.refittable = true});
+  for (const int64_t position : {int64_t{0}, kCount / 2, kCount - 1}) {
+    Tensor values = random_floats({kCount}, 2);
+    Refitter refitter = engine.create_refitter();
+    refitter.set_weights("w", upload(values));
+    refitter.refit();
+    values.values<float>()[position] = NAN;
+    refitter.set_weights("w", upload(values));
+    EXPECT_TRUE(fails([&] { refitter.refit(); }, Status::invalid_argument, {"'w'"})) << position;
+  }
+}
+
 TEST_P(Refit, AStrippedEngineWaitsForAllItsWeights) {
   const Engine engine = reload(build(conv_and_batch_norm(), {.strip_weights = true}));
   Context context = engine.create_context();
