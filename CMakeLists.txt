@@ -56,6 +56,7 @@ set_target_properties(tenon PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJ
 target_link_libraries(tenon PRIVATE Threads::Threads ${CMAKE_DL_LIBS} bundled::dnnl bundled::miniz)
 
 add_subdirectory(src/cuda)
+add_subdirectory(src/tensorrt)
 add_subdirectory(cli)
 add_subdirectory(benchmarks)
 add_subdirectory(examples)

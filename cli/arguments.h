@@ -29,6 +29,8 @@ struct Arguments {
   std::optional<std::string> backend;
   int device = 0;
   std::optional<int> threads;
+  std::vector<std::string> plugins;
+  bool writes_plan = false;
 
   /// The flags among those below that were given; an engine has already settled them.
   std::vector<std::string> given_build_flags;
@@ -41,6 +43,7 @@ struct Arguments {
   std::vector<std::string> mark_debug;
   std::vector<std::string> io_formats;
   std::vector<std::string> metadata;
+  std::string tensorrt_timing_cache;
 
   std::vector<std::string> input_paths;
   std::vector<std::string> named_inputs;

@@ -87,7 +87,7 @@ int bench_command(const Arguments& arguments) {
                    {"timed", timed},
                    {"backend", to_string(engine.backend())},
                    {"device", engine.device().name()},
-                   {"precision", to_string(engine.precision())},
+                   {"precision", precision_name(engine)},
                    {"shapes", Json::object()}};
     for (const auto& [name, tensor] : inputs) result["shapes"][name] = tensor.shape();
     for (const LayerTimes& layer : shown_layers)
@@ -98,7 +98,7 @@ int bench_command(const Arguments& arguments) {
   for (const LayerTimes& layer : shown_layers) print("{:10.4f} ms  {}", layer.times.median(), layer.name);
   for (const auto& [name, tensor] : inputs)
     print("input       {} {} {}", name, tensor.type(), tensor.shape());
-  print("engine      {} {} on {}, ready in {:.2f} s", engine.backend(), engine.precision(),
+  print("engine      {} {} on {}, ready in {:.2f} s", engine.backend(), precision_name(engine),
         engine.device().name(), build.ms() / 1000);
   print("timed       {}; {} runs", timed, times.count());
   print("latency     median {:.4g} ms, p99 {:.4g} ms, min {:.4g} ms", times.median(), times.percentile(99),

@@ -4,9 +4,13 @@
 namespace tenon::cli {
 namespace {
 
+void tell_saved(const Arguments& arguments) {
+  if (!arguments.is_quiet) tell("saved '{}'", arguments.output);
+}
+
 void save(const Engine& engine, const Arguments& arguments) {
   engine.save(arguments.output);
-  if (!arguments.is_quiet) tell("saved '{}'", arguments.output);
+  tell_saved(arguments);
 }
 
 }  // namespace
@@ -14,7 +18,12 @@ void save(const Engine& engine, const Arguments& arguments) {
 int build_command(const Arguments& arguments) {
   const BuildOptions options = build_options(arguments);
   check_output(arguments.output, {arguments.file});
-  save(build(load_network(arguments), options), arguments);
+  if (arguments.writes_plan) {
+    build_plan(load_network(arguments), options, arguments.output);
+    tell_saved(arguments);
+  } else {
+    save(build(load_network(arguments), options), arguments);
+  }
   return 0;
 }
 

@@ -32,7 +32,7 @@ Json report_of(const Engine& engine, const Context& context, int profile,
   Json report = {{"name", engine.name()},
                  {"backend", to_string(engine.backend())},
                  {"device", engine.device().name()},
-                 {"precision", to_string(engine.precision())},
+                 {"precision", precision_name(engine)},
                  {"metadata", engine.metadata()},
                  {"bindings", json_of(engine.bindings(profile))},
                  {"context", json_of(context.deployment_snapshot())},
@@ -66,7 +66,7 @@ int inspect_command(const Arguments& arguments) {
   }
   if (arguments.is_json) print_result(text_of(report_of(engine, context, arguments.profile, network)));
   if (makes_page || arguments.is_json) return 0;
-  print("Engine '{}': {} {} on {}", engine.name(), engine.backend(), engine.precision(),
+  print("Engine '{}': {} {} on {}", engine.name(), engine.backend(), precision_name(engine),
         engine.device().name());
   for (const auto& [key, value] : engine.metadata()) print("  {}: {}", key, value);
   print("\nBindings");

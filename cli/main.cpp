@@ -28,6 +28,7 @@ void add_device_options(CLI::App& command, Arguments& arguments) {
       ->check(is_backend());
   command.add_option("--device", arguments.device, "The GPU's number")->check(CLI::Range(0, 1023));
   command.add_option("--threads", arguments.threads, "CPU threads; 0 is all")->check(CLI::Range(0, 4096));
+  add_list(command, "--plugin", arguments.plugins, "LIBRARY", "For tensorrt: a plugin library");
   command.add_flag("-q,--quiet", arguments.is_quiet, "Print no progress");
 }
 
@@ -55,6 +56,10 @@ void add_build_options(CLI::App& command, Arguments& arguments) {
       ->delimiter(',');
   add_list(command, "--io-format", arguments.io_formats, "NAME=TYPE[:FORMAT]", "As in images=float16:hwc8");
   add_list(command, "--metadata", arguments.metadata, "KEY=VALUE", "Stored in the engine");
+  command
+      .add_option("--tensorrt-timing-cache", arguments.tensorrt_timing_cache,
+                  "A timing cache of TensorRT's own, to read and update")
+      ->type_name("FILE");
   command.option_defaults()->group("Options");
 }
 
@@ -145,6 +150,8 @@ class Commands {
             {"model.onnx -o model.tenon --precision fp16",
              "model.onnx -o model.tenon --min-shapes ids:1x1 --opt-shapes ids:1x128 --max-shapes ids:8x512"});
     build.add_option("-o,--output", arguments_.output, "The engine file")->required();
+    build.add_flag("--plan", arguments_.writes_plan,
+                   "Write a plain TensorRT plan in place of an engine file");
     add_build_options(build, arguments_);
 
     CLI::App& refit = add("refit", refit_command, "ENGINE", "Give an engine new weights",

@@ -160,6 +160,8 @@ BuildOptions build_options(const Arguments& arguments) {
                        .refittable = arguments.refittable,
                        .strip_weights = arguments.strip_weights,
                        .mark_debug = arguments.mark_debug,
+                       .plugins = arguments.plugins,
+                       .tensorrt_timing_cache = arguments.tensorrt_timing_cache,
                        .progress = console_progress(arguments.is_quiet),
                        .logger = console_logger(arguments.is_quiet)};
   add_ranges(arguments.shape_ranges, &Profile::shapes, options.profiles);
@@ -182,8 +184,13 @@ Engine load_engine(const Arguments& arguments) {
   return Engine::load(arguments.file, {.backend = backend_of(arguments),
                                        .device = arguments.device,
                                        .threads = arguments.threads,
+                                       .plugins = arguments.plugins,
                                        .progress = console_progress(arguments.is_quiet),
                                        .logger = console_logger(arguments.is_quiet)});
+}
+
+std::string_view precision_name(const Engine& engine) {
+  return engine.is_plan() ? "as_built" : to_string(engine.precision());
 }
 
 Network load_network(const Arguments& arguments) {

@@ -37,5 +37,7 @@ Engine build_for_timing(const Arguments& arguments, const Network& network);
 Shapes given_shapes(const Arguments& arguments, const std::vector<std::string>& input_names);
 /// The given ones, or else generated ones.
 NamedTensors inputs_for_timing(const Arguments& arguments, const Engine& engine);
+/// A TensorRT plan does not say its precision.
+std::string_view precision_name(const Engine& engine);
 
 }  // namespace tenon::cli

@@ -30,6 +30,14 @@ void set(const std::shared_ptr<ContextState>& state, T api::ContextOptions::*opt
   between_enqueues(state, [&](ContextState& context) { context.options.*option = std::move(value); });
 }
 
+void set_feature(const std::shared_ptr<ContextState>& state, bool api::ContextOptions::*option, bool is_on,
+                 backend::Feature feature) {
+  between_enqueues(state, [&](ContextState& context) {
+    if (is_on) context.engine->expect(feature);
+    context.options.*option = is_on;
+  });
+}
+
 /// Runs a call on the tensor with this name.
 template <class Call>
 void on_tensor(const std::shared_ptr<ContextState>& state, std::string_view name, Call call) {
@@ -157,7 +165,10 @@ void Context::save_inputs_if_not_finite(std::string folder) {
 }
 
 void Context::set_debug_listener(const std::optional<DebugListener>& listener) {
-  locked(state_, [&](ContextState& context) { context.set_listener(listener ? listener->state_ : nullptr); });
+  locked(state_, [&](ContextState& context) {
+    if (listener) context.engine->expect(backend::Feature::debug_listener);
+    context.set_listener(listener ? listener->state_ : nullptr);
+  });
 }
 
 void Context::set_tensor_debug_state(std::string_view name, bool is_on) {
@@ -185,9 +196,11 @@ void Context::set_profiler(Profiler profiler) {
 void Context::set_enqueue_emits_profile(bool emits) {
   set(state_, &api::ContextOptions::enqueue_emits_profile, emits);
 }
-void Context::set_debug_sync(bool is_on) { set(state_, &api::ContextOptions::debug_sync, is_on); }
+void Context::set_debug_sync(bool is_on) {
+  set_feature(state_, &api::ContextOptions::debug_sync, is_on, backend::Feature::debug_sync);
+}
 void Context::set_unfused_tensors_debug_state(bool is_on) {
-  set(state_, &api::ContextOptions::listens_to_unfused, is_on);
+  set_feature(state_, &api::ContextOptions::listens_to_unfused, is_on, backend::Feature::unfused_tensors);
 }
 void Context::set_name(std::string name) { set(state_, &api::ContextOptions::name, std::move(name)); }
 

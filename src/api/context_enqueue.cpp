@@ -99,6 +99,7 @@ void ContextState::launch(const Stream& stream) {
                          .persistent_cache_bytes = options.persistent_cache_bytes,
                          .nvtx = options.nvtx,
                          .has_listener = has_listener(),
+                         .listens_to_unfused = options.listens_to_unfused,
                          .times_layers = times_layers,
                          .syncs_layers = options.debug_sync};
   if (!is_capturing) work.order_before(stream);

@@ -34,6 +34,12 @@ ExecutionContextDeploymentSnapshot ContextState::snapshot() {
           .unfused_tensors_debug_state = options.listens_to_unfused},
       reinterpret_cast<uintptr_t>(options.input_consumed.handle())};
 
+  if (const std::optional<std::string> reason =
+          engine->compiled->why_not(backend::Feature::unfused_tensors)) {
+    taken.unfused_tensors_debug_state.reset();
+    taken.diagnostics.push_back("unfused_tensors_debug_state: " + *reason);
+  }
+
   if (is_enqueuing) {
     taken.blockers.emplace_back(kBusyContext);
   } else {

@@ -48,7 +48,7 @@ Device::Device(std::optional<Backend> backend, int number, int threads)
 const std::string& Device::name() const { return runtime_->device().traits().name; }
 
 const std::vector<std::pair<std::string, std::string>>& Device::versions() const {
-  return runtime_->device().traits().versions;
+  return runtime_->traits().versions;
 }
 
 Location Device::location() const {

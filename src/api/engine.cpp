@@ -4,8 +4,42 @@
 #include "api/engine_file.h"
 #include "api/generate_inputs.h"
 #include "api/refitter_state.h"
+#include "backend/plan_file.h"
+#include "base/os.h"
 
 namespace tenon {
+namespace {
+
+std::shared_ptr<api::EngineState> load_plan(const std::string& path, const backend::PlanFile& file,
+                                            const LoadOptions& options) {
+  if (options.backend.value_or(Backend::tensorrt) != Backend::tensorrt) {
+    fail(Status::not_supported,
+         "'{}' is a TensorRT plan, which only the tensorrt back end runs; build from the ONNX model", path);
+  }
+  try {
+    return std::make_shared<api::EngineState>(file, BuildOptions{.backend = Backend::tensorrt,
+                                                                 .device = options.device,
+                                                                 .mark_debug = options.debug_tensors,
+                                                                 .plugins = options.plugins,
+                                                                 .logger = options.logger,
+                                                                 .error_recorder = options.error_recorder});
+  } catch (const Error& error) {
+    fail(error.status(), "cannot load the TensorRT plan '{}': {}", path, error.what());
+  }
+}
+
+}  // namespace
+
+void build_plan(const Network& network, const BuildOptions& options, const std::string& path) {
+  api::Reporter{options.logger, options.error_recorder}.guard([&] {
+    if (options.backend.value_or(Backend::tensorrt) != Backend::tensorrt)
+      fail(Status::invalid_argument, "a plan is for the tensorrt back end, not for {}", *options.backend);
+    if (!options.metadata.empty())
+      fail(Status::invalid_argument, "a plan has no room for metadata; save an engine file instead");
+    const onnx::Model& model = *network.model();
+    os::write_file(path, backend::build_plan(model, api::completed(options, model)));
+  });
+}
 
 Engine build(const Network& network, const BuildOptions& options, const TimingCache& cache) {
   return api::Reporter{options.logger, options.error_recorder}.guard(
@@ -14,7 +48,14 @@ Engine build(const Network& network, const BuildOptions& options, const TimingCa
 
 Engine Engine::load(const std::string& path, const LoadOptions& options) {
   return api::Reporter{options.logger, options.error_recorder}.guard([&] {
-    api::EngineFile file = api::read_engine_file(path);
+    const os::MappedFile mapped = os::map_file(path);
+    if (const auto plan = backend::PlanFile::find(mapped.text()))
+      return Engine(load_plan(path, *plan, options));
+    api::EngineFile file = api::read_engine_file(path, mapped);
+    if (!options.debug_tensors.empty())
+      fail(Status::invalid_argument, "'{}' is no TensorRT plan, so its build has settled the debug tensors",
+           path);
+    file.options.plugins = options.plugins;
     if (options.backend) file.options.backend = options.backend;
     file.options.device = options.device;
     file.options.threads = options.threads.value_or(file.options.threads);
@@ -43,6 +84,7 @@ Refitter Engine::create_refitter() const {
 }
 
 const Device& Engine::device() const { return state_->device; }
+bool Engine::is_plan() const { return state_->plan_prefix.has_value(); }
 Precision Engine::precision() const { return state_->options.precision; }
 bool Engine::is_refittable() const { return state_->options.refittable; }
 std::string Engine::name() const { return state_->name(); }

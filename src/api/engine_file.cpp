@@ -9,6 +9,7 @@
 
 #include "api/buffer_checks.h"
 #include "api/engine_settings.h"
+#include "backend/plan_file.h"
 #include "base/format.h"
 #include "base/os.h"
 #include "onnx/read.h"
@@ -74,18 +75,6 @@ std::optional<std::string_view> checked_part(std::string_view content) {
   return checksum == XXH3_64bits(content.data(), content.size()) ? std::optional(content) : std::nullopt;
 }
 
-bool is_tensorrt_plan(std::string_view content) {
-  const auto has_plan_magic = [](std::string_view plan) {
-    return plan.starts_with("ftrt") || plan.starts_with("ptrt");
-  };
-  // Ultralytics puts a length and that much JSON in front of the plan.
-  uint32_t length = 0;
-  if (content.size() > sizeof length && content[sizeof length] == '{')
-    std::memcpy(&length, content.data(), sizeof length);
-  return has_plan_magic(content) ||
-         (length > 0 && has_plan_magic(content.substr(std::min(content.size(), sizeof length + length))));
-}
-
 /// Also true if the file ends inside the magic, or one byte of it is damaged.
 bool resembles_engine(std::string_view content) {
   if (content.size() < kMagic.size()) return !content.empty() && kMagic.starts_with(content);
@@ -103,11 +92,6 @@ Header read_header(const std::string& path, std::string_view content) {
     fail(Status::invalid_argument, "engine file '{}' is empty; copy or build it again", path);
   if (content.starts_with("version https://git-lfs")) {
     fail(Status::invalid_argument, "'{}' is a Git LFS pointer, not the engine itself; run `git lfs pull`",
-         path);
-  }
-  if (is_tensorrt_plan(content)) {
-    fail(Status::not_supported,
-         "'{}' is a TensorRT plan, not a Tenon engine; build one from the ONNX model with `tenon build`",
          path);
   }
   if (!resembles_engine(content)) {
@@ -164,8 +148,7 @@ void write_engine_file(const std::string& path, const EngineFile& file,
   output.commit();
 }
 
-EngineFile read_engine_file(const std::string& path) {
-  const os::MappedFile mapped = os::map_file(path);
+EngineFile read_engine_file(const std::string& path, const os::MappedFile& mapped) {
   const Header header = read_header(path, mapped.text());
   if (!checked_part(mapped.text())) fail_damaged(path, "its checksum does not match");
 
@@ -184,7 +167,7 @@ EngineFile read_engine_file(const std::string& path) {
 bool is_engine_file(const std::string& path) {
   if (path.ends_with(".tenon")) return true;
   const os::MappedFile mapped = os::map_file(path);
-  return resembles_engine(mapped.text()) || is_tensorrt_plan(mapped.text());
+  return resembles_engine(mapped.text()) || backend::PlanFile::find(mapped.text());
 }
 
 void write_timing_file(const std::string& path, const TimingCacheState::Caches& caches) {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "api/timing_cache_state.h"
+#include "base/os.h"
 #include "onnx/model.h"
 #include "tenon/build_options.h"
 
@@ -19,7 +20,7 @@ struct EngineFile {
 void write_engine_file(const std::string& path, const EngineFile& file,
                        const std::set<std::string>& stripped_weights);
 /// The weights stay mapped.
-EngineFile read_engine_file(const std::string& path);
+EngineFile read_engine_file(const std::string& path, const os::MappedFile& mapped);
 bool is_engine_file(const std::string& path);
 
 void write_timing_file(const std::string& path, const TimingCacheState::Caches& caches);

@@ -6,20 +6,12 @@
 #include "api/engine_file.h"
 #include "api/formats.h"
 #include "api/profiles.h"
+#include "backend/plan_file.h"
+#include "base/os.h"
 #include "onnx/walk.h"
 
 namespace tenon::api {
 namespace {
-
-BuildOptions completed(BuildOptions options, const onnx::Model& model) {
-  check_profiles(options.profiles, model.graph);
-  if (model.graph.outputs.empty())
-    fail(Status::invalid_argument, "the network has no output; mark at least one");
-  to_string(options.precision);  // Refuses a number that is no precision.
-  if (options.profiles.empty()) options.profiles.emplace_back();
-  options.refittable |= options.strip_weights;
-  return options;
-}
 
 /// Throws a suggestion, if the options misspell a node or a tensor.
 void explain_unknown_names(const BuildOptions& options, const onnx::Graph& graph) {
@@ -45,6 +37,16 @@ const ShapeRange* find_range(const std::map<std::string, ShapeRange>& ranges, co
 
 }  // namespace
 
+BuildOptions completed(BuildOptions options, const onnx::Model& model) {
+  check_profiles(options.profiles, model.graph);
+  if (model.graph.outputs.empty())
+    fail(Status::invalid_argument, "the network has no output; mark at least one");
+  to_string(options.precision);  // Refuses a number that is no precision.
+  if (options.profiles.empty()) options.profiles.emplace_back();
+  options.refittable |= options.strip_weights;
+  return options;
+}
+
 EngineState::EngineState(std::shared_ptr<const onnx::Model> source, BuildOptions requested,
                          TimingCacheState* timings, const std::string& cache_key, native::KernelCache cache)
     : model(std::move(source)),
@@ -57,6 +59,11 @@ EngineState::EngineState(std::shared_ptr<const onnx::Model> source, BuildOptions
       reporter_{options.logger, options.error_recorder} {
   const auto start = std::chrono::steady_clock::now();
   options.backend = device.backend();
+  if (options.backend != Backend::tensorrt &&
+      !(options.plugins.empty() && options.tensorrt_timing_cache.empty())) {
+    fail(Status::invalid_argument,
+         "TensorRT's plugins and timing cache are for the tensorrt back end, not for {}", device.backend());
+  }
   // Another back end's cache may hold a whole engine, weights included.
   const bool shares_timings = timings != nullptr && device.backend() != Backend::tensorrt;
   if (shares_timings) {
@@ -79,6 +86,28 @@ EngineState::EngineState(std::shared_ptr<const onnx::Model> source, BuildOptions
   if (shares_timings) timings->add(this->cache_key(), cache_);
   options.progress = nullptr;
 
+  describe_compiled();
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  reporter_.log(Severity::info, format("{} layers ready in {:.2f} s", layers.size(), elapsed.count()));
+}
+
+EngineState::EngineState(const backend::PlanFile& file, BuildOptions requested)
+    : options(std::move(requested)),
+      device(Backend::tensorrt, options.device),
+      line(device.runtime().line()),
+      plan_prefix(file.prefix),
+      reporter_{options.logger, options.error_recorder} {
+  backend::LoadedPlan loaded = file.load(options);
+  compiled = std::move(loaded.engine);
+  model = std::make_shared<onnx::Model>(std::move(loaded.outline));
+  name_ = model->graph.name;
+  options.profiles = std::move(loaded.profiles);
+  options.refittable = loaded.is_refittable;
+  lacks_weights = loaded.lacks_weights;
+  describe_compiled();
+}
+
+void EngineState::describe_compiled() {
   for (const backend::IoTensor& tensor : compiled->io_tensors()) add_port(tensor);
   for (size_t profile = 0; profile < options.profiles.size(); ++profile) {
     profile_memory.push_back(compiled->memory_bytes(static_cast<int>(profile)));
@@ -87,8 +116,6 @@ EngineState::EngineState(std::shared_ptr<const onnx::Model> source, BuildOptions
   weight_names = compiled->weight_names();
   if (weight_names.empty()) lacks_weights = false;
   metadata.insert(model->metadata.begin(), model->metadata.end());
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  reporter_.log(Severity::info, format("{} layers ready in {:.2f} s", layers.size(), elapsed.count()));
 }
 
 void EngineState::add_port(const backend::IoTensor& tensor) {
@@ -103,7 +130,7 @@ void EngineState::add_port(const backend::IoTensor& tensor) {
                           .format = tensor.format},
               .subject = format("{} '{}'", tensor.mode, tensor.name),
               .alignment = std::max(byte_size(tensor.type),
-                                    tensor.is_shape_input ? 1 : native_device().traits().buffer_alignment)};
+                                    tensor.is_shape_input ? 1 : device.runtime().traits().buffer_alignment)};
   describe_format(port.binding);
   if (is_known(tensor.shape)) port.fixed_bytes = port.binding.estimate_byte_size(tensor.shape);
   for (const Profile& profile : options.profiles) {
@@ -120,10 +147,14 @@ void EngineState::add_port(const backend::IoTensor& tensor) {
 }
 
 std::string EngineState::cache_key() const {
-  return format("{} {} {}", version(), device.backend(), native_device().traits().cache_key);
+  return format("{} {} {}", version(), device.backend(), device.runtime().traits().cache_key);
 }
 
 void EngineState::save(const std::string& path) {
+  if (plan_prefix) {
+    const WeightGate::Use use(gate);
+    return os::write_file(path, *plan_prefix + compiled->plan());
+  }
   EngineFile file{*model, options, cache_key(), cache_};
   file.options.name = name();
   const std::set<std::string> refittable(weight_names.begin(), weight_names.end());
@@ -161,6 +192,11 @@ void EngineState::check_profile(int profile) const {
     fail(Status::invalid_argument, "there is no profile {}: the engine has profiles 0..{}", profile,
          options.profiles.size() - 1);
   }
+}
+
+void EngineState::expect(backend::Feature feature) const {
+  if (const std::optional<std::string> reason = compiled->why_not(feature))
+    throw Error(Status::not_supported, *reason);
 }
 
 std::string EngineState::name() const {

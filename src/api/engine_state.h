@@ -11,7 +11,14 @@
 #include "onnx/model.h"
 #include "tenon/binding.h"
 
+namespace tenon::backend {
+struct PlanFile;
+}
+
 namespace tenon::api {
+
+/// Checks the options against the model, and fills in what they imply.
+BuildOptions completed(BuildOptions options, const onnx::Model& model);
 
 /// What contexts need to know of an input or output.
 struct IoPort {
@@ -32,6 +39,8 @@ class EngineState {
   /// device's.
   EngineState(std::shared_ptr<const onnx::Model> model, BuildOptions options, TimingCacheState* timings,
               const std::string& cache_key = {}, native::KernelCache cache = {});
+  /// Of `options`, only the device, the plugins, the marked tensors and the reporting count.
+  EngineState(const backend::PlanFile& file, BuildOptions options);
 
   void save(const std::string& path);
   /// Waits for all work in flight.
@@ -39,6 +48,8 @@ class EngineState {
 
   size_t index_of(std::string_view name) const;
   void check_profile(int profile) const;
+  /// `not_supported`, if the back end lacks the feature.
+  void expect(backend::Feature feature) const;
   native::Device& native_device() const { return device.runtime().device(); }
 
   std::string name() const;
@@ -62,6 +73,8 @@ class EngineState {
   std::vector<std::optional<int64_t>> profile_memory;
   Metadata metadata;
   std::vector<std::string> weight_names;
+  /// Set if it came from a TensorRT plan: what the file held in front of it. `model` then has no nodes.
+  std::optional<std::string> plan_prefix;
 
   /// Stripped, and not yet refitted.
   std::atomic<bool> lacks_weights = false;
@@ -70,6 +83,7 @@ class EngineState {
 
  private:
   std::string cache_key() const;
+  void describe_compiled();
   void add_port(const backend::IoTensor& tensor);
 
   native::KernelCache cache_;

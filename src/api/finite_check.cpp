@@ -33,8 +33,10 @@ FiniteCheck::Summer& FiniteCheck::summer_for(const Matrices& matrices) {
     network.mark_output(weight + " sums");
     offsets.push_back(offsets.back() + round_up(byte_size(type, shape[0]), kBlockAlignment));
   }
+  // TensorRT shares the cuda back end's memory, whose builds `timings_` makes quick.
+  const Backend backend = device_.backend() == Backend::tensorrt ? Backend::cuda : device_.backend();
   Context context =
-      build(network, {.backend = device_.backend(), .device = device_.number()}, timings_).create_context();
+      build(network, {.backend = backend, .device = device_.number()}, timings_).create_context();
   const Buffer sums = device_.allocate(offsets.back());
   for (size_t index = 0; index < matrices.size(); ++index) {
     const Buffer place{static_cast<std::byte*>(sums.data) + offsets[index],

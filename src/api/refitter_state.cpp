@@ -22,7 +22,8 @@ RefitterState::RefitterState(std::shared_ptr<EngineState> owner)
       refittable_(engine->weight_names.begin(), engine->weight_names.end()) {
   if (!engine->options.refittable) {
     fail(Status::invalid_state,
-         "the engine cannot be refitted; build it with the option refittable (--refittable)");
+         "the engine cannot be refitted; build it with the option refittable (--refittable){}",
+         engine->plan_prefix ? ". A plan also needs TensorRT 10 or later for it" : "");
   }
   for (const onnx::Initializer& weight : engine->model->graph.initializers)
     initializers_[weight.name] = &weight.value;
@@ -51,8 +52,9 @@ const Tensor& RefitterState::declared(const std::string& name) const {
 void RefitterState::stage(const std::string& name, TensorView values) {
   const Tensor& old = declared(name);
   // A flat array can only mean row-major order, but another shape of the same size is probably a transpose.
-  const bool fits =
-      values.shape == old.shape() || (values.shape.size() <= 1 && element_count(values.shape) == old.size());
+  // A plan knows only the size.
+  const bool fits = values.shape == old.shape() || ((values.shape.size() <= 1 || engine->plan_prefix) &&
+                                                    element_count(values.shape) == old.size());
   if (values.type != old.type() || !fits) {
     fail(Status::invalid_argument, "weight '{}' is {} {}, but {} {} was given", name, old.type(), old.shape(),
          values.type, values.shape);
@@ -66,6 +68,11 @@ void RefitterState::stage(const std::string& name, TensorView values) {
 }
 
 void RefitterState::stage_model(const onnx::Model& other) {
+  if (engine->plan_prefix) {
+    fail(Status::not_supported,
+         "a TensorRT plan has no graph to match a model against; give its weights by name, as in an .npz "
+         "file");
+  }
   for (const auto& [name, values] : match_weights(*engine->model, refittable_, other))
     stage(name, view_of(values));
 }

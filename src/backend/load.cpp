@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "backend/tensorrt.h"
 #include "base/format.h"
 #include "base/os.h"
 #include "cpu/device.h"
@@ -12,17 +13,14 @@
 namespace tenon::backend {
 namespace {
 
-[[noreturn]] void fail_without_tensorrt() {
-  fail(Status::dependency_missing,
-       "the tensorrt back end is unavailable: this release of Tenon has no TensorRT module; use cuda or cpu");
-}
+constexpr const char* kCudaModule = "libtenon_cuda.so";
 
 std::shared_ptr<native::Device> open_cuda_device(int ordinal) {
   std::string_view remedy =
       ". It needs the CUDA, cuBLAS, cuDNN and NVRTC libraries, when Tenon is built and when it runs";
   try {
     const auto open =
-        reinterpret_cast<native::OpenDevice*>(os::load_symbol("libtenon_cuda.so", native::kOpenCudaDevice));
+        reinterpret_cast<native::OpenDevice*>(os::load_symbol(kCudaModule, native::kOpenCudaDevice));
     remedy = "";
     std::shared_ptr<native::Device> device;
     open(ordinal, device);
@@ -33,16 +31,31 @@ std::shared_ptr<native::Device> open_cuda_device(int ordinal) {
   }
 }
 
+GpuSelector cuda_selector(int ordinal) {
+  using WithDevice = void(int ordinal, const std::function<void()>& work);
+  return std::bind_front(
+      reinterpret_cast<WithDevice*>(os::load_symbol(kCudaModule, "tenon_with_cuda_device")), ordinal);
+}
+
+struct OpenedGpu {
+  std::shared_ptr<Runtime> runtime;
+  GpuSelector as_current;
+};
+
 /// Engines on one GPU share its library handles.
-std::shared_ptr<Runtime> gpu_runtime(int number, std::shared_ptr<native::Device> adopted = nullptr) {
+std::shared_ptr<OpenedGpu> shared_gpu(int number, const Gpu* adopted = nullptr) {
   static std::mutex mutex;
-  static std::map<int, std::weak_ptr<Runtime>> opened;
+  static std::map<int, std::weak_ptr<OpenedGpu>> opened;
   const std::lock_guard lock(mutex);
-  std::shared_ptr<Runtime> runtime = adopted ? nullptr : opened[number].lock();
-  if (!runtime)
-    opened[number] = runtime =
-        native::create_runtime(adopted ? std::move(adopted) : open_cuda_device(number));
-  return runtime;
+  if (std::shared_ptr<OpenedGpu> gpu = opened[number].lock(); gpu && adopted == nullptr) return gpu;
+  const Gpu device = adopted != nullptr ? *adopted : Gpu{open_cuda_device(number), cuda_selector(number)};
+  auto gpu = std::make_shared<OpenedGpu>(OpenedGpu{native::create_runtime(device.device), device.as_current});
+  opened[number] = gpu;
+  return gpu;
+}
+
+std::shared_ptr<Runtime> runtime_of(const std::shared_ptr<OpenedGpu>& gpu) {
+  return {gpu, gpu->runtime.get()};
 }
 
 /// Only an output of the network can be given another format than the linear one.
@@ -83,19 +96,29 @@ OnnxLayerOutputTensorMetadata metadata_of(const onnx::NodeOutput& output) {
 
 std::shared_ptr<Runtime> open_runtime(Backend backend, int device, int threads) {
   if (threads < 0) fail(Status::invalid_argument, "the number of threads must be 0 or more, not {}", threads);
-  if (backend == Backend::cuda) return gpu_runtime(device);
-  if (backend != Backend::cpu) fail_without_tensorrt();
+  if (backend == Backend::cuda) return runtime_of(shared_gpu(device));
+  if (backend != Backend::cpu) {
+    const TensorRt& library = tensorrt();
+    return library.create_runtime(open_gpu(device));
+  }
   if (device != 0)
     fail(Status::invalid_argument, "the cpu back end has only device 0, not device {}", device);
   return native::create_runtime(cpu::open_device(threads));
 }
 
-std::shared_ptr<Runtime> adopt_gpu(int number, std::shared_ptr<native::Device> device) {
-  return gpu_runtime(number, std::move(device));
+Gpu open_gpu(int number) {
+  const std::shared_ptr<OpenedGpu> gpu = shared_gpu(number);
+  return {{gpu, &gpu->runtime->device()}, gpu->as_current};
+}
+
+std::shared_ptr<Runtime> adopt_gpu(int number, std::shared_ptr<native::Device> device,
+                                   GpuSelector as_current) {
+  const Gpu adopted{std::move(device), std::move(as_current)};
+  return runtime_of(shared_gpu(number, &adopted));
 }
 
 ParseReport parse(Backend backend, const onnx::Model& model) {
-  if (backend == Backend::tensorrt) fail_without_tensorrt();
+  if (backend == Backend::tensorrt) return tensorrt().parse(model);
   const onnx::ModelReport described = onnx::describe_model(model);
   ParseReport report;
   for (const onnx::NodeOutput& output : described.node_outputs)

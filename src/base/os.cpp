@@ -145,7 +145,7 @@ void write_file(const std::string& path, std::string_view content) {
 
 Library::Library(std::string name)
     : name_(std::move(name)), handle_(dlopen(name_.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-  if (handle_ == nullptr) fail(Status::dependency_missing, "{} does not load: {}", name_, dlerror());
+  if (handle_ == nullptr) fail(Status::dependency_missing, "{} does not load ({})", name_, dlerror());
 }
 
 void* Library::find(const char* symbol) const { return dlsym(handle_, symbol); }

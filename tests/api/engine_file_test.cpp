@@ -84,8 +84,6 @@ TEST(EngineFile, OtherKindsOfFileAreNamed) {
   const std::array<uint64_t, 2> version = {2, ~uint64_t{2}};
   std::memcpy(&newer[8], version.data(), sizeof version);
   EXPECT_TRUE(is_refused(newer, Status::not_supported, "newer release"));
-  EXPECT_TRUE(is_refused("ftrt and the rest of a plan", Status::not_supported, "TensorRT plan"));
-  EXPECT_TRUE(is_refused(std::string("\2\0\0\0{}ftrt...", 13), Status::not_supported, "TensorRT plan"));
   EXPECT_TRUE(
       is_refused("version https://git-lfs.github.com/spec/v1\n", Status::invalid_argument, "git lfs pull"));
   EXPECT_TRUE(is_refused(std::string(os::map_file("tests/data/cases/nonzero-counts/model.onnx").text()),

@@ -103,6 +103,7 @@ class Checker {
 
   void check(const std::string& folder) {
     const Network network = Network::from_onnx(folder + "/model.onnx");
+    if (settings_.build.backend == Backend::tensorrt) return check_bounded_only(network, folder);
     const Engine unbounded = build(network, settings_.build);
     has_built_ = true;
     sets_ = load_data_sets(folder, network);
@@ -119,6 +120,16 @@ class Checker {
   bool has_built() const { return has_built_; }
 
  private:
+  /// TensorRT cannot build without ranges.
+  void check_bounded_only(const Network& network, const std::string& folder) {
+    BuildOptions bounded = settings_.build;
+    bounded.profiles = {conformance::spanning_profile(folder)};
+    const Engine engine = build(network, bounded);
+    has_built_ = true;
+    sets_ = load_data_sets(folder, network);
+    check_engine(engine, "");
+  }
+
   void check_engine(const Engine& engine, std::string label) {
     run_all(engine, label);
     stage_ = label += "saved and loaded: ";
@@ -153,6 +164,12 @@ class Checker {
 };
 
 }  // namespace
+
+Profile spanning_profile(const std::string& folder) {
+  const Network network = Network::from_onnx(folder + "/model.onnx");
+  const Engine engine = build(network, {.backend = Backend::cpu, .threads = 1});
+  return spanning_profile(engine, load_data_sets(folder, network));
+}
 
 Verdict check(const std::string& folder, const Settings& settings, const std::string& engine_path) {
   Checker checker(settings, engine_path);

@@ -30,8 +30,11 @@ struct Settings {
 };
 
 /// Runs all data sets of a folder in ONNX's test layout on one engine: with no profile and with one that
-/// spans them, each as built and after a save and a load.
+/// spans them (on TensorRT, only that), each as built and after a save and a load.
 Verdict check(const std::string& folder, const Settings& settings, const std::string& engine_path);
+
+/// The ranges of the inputs in a folder's data sets.
+Profile spanning_profile(const std::string& folder);
 
 /// How `found` departs from `expected`; empty if it does not.
 std::string difference(const Tensor& found, const Tensor& expected, const Settings& settings);
