@@ -26,7 +26,7 @@ struct Flag {
 
 constexpr Flag kFlags[] = {
     {"help|h", general, "print this"},
-    {"verbose", general, "print every message"},
+    {"verbose", general, "also print each binding, and each layer's kernel"},
     {"onnx=FILE", general, "the model to build"},
     {"saveEngine=FILE", general, "save a Tenon engine"},
     {"loadEngine=FILE", general, "load a Tenon engine"},
@@ -87,6 +87,9 @@ constexpr Flag kFlags[] = {
     {"avgTiming|minTiming=N", ignored, "Tenon chooses how often to time a kernel"},
     {"noBuilderCache", ignored, "equal layers always share their timings"},
     {"maxAuxStreams=N", ignored, "an inference uses one stream"},
+    {"allocationStrategy=NAME", ignored, "activations are allocated before the timing"},
+    {"useManagedMemory", ignored, "inputs and outputs are in device memory"},
+    {"exposeDMA", ignored, "a stream's transfers never overlap its computing"},
     {"versionCompatible|vc", ignored, "an engine always loads in later releases"},
     {"hardwareCompatibilityLevel=LEVEL", ignored, "an engine always loads on other GPUs"},
 

@@ -23,7 +23,7 @@ Load load_of(const Flags& flags) {
   if (flags.has("noDataTransfers") && flags.has("includeDataTransfers"))
     throw UsageError("--noDataTransfers cannot be combined with --includeDataTransfers");
   return {.schedule = {flags.number("warmUp", 200, 0) / 1000, flags.number("duration", 3, 0),
-                       flags.integer("iterations", 10, 1)},
+                       std::max(flags.integer("iterations", 10, 0), 1)},
           .streams = flags.integer("infStreams", 1, 1),
           .has_threads = flags.has("threads"),
           .has_transfers = !flags.has("noDataTransfers"),
@@ -78,6 +78,10 @@ void run(const Flags& flags) {
   check_outputs(flags);
 
   const Engine engine = make_engine(flags);
+  if (flags.has("verbose")) {
+    for (const EngineTensorBinding& binding : engine.bindings()) log('V', binding.to_string());
+    for (const LayerInfo& layer : engine.layers()) log('V', format("{}: {}", layer.name, layer.tactic));
+  }
   report_layers(flags, engine, verbosity_of(flags));
   if (flags.has("skipInference")) return inform("Skipped inference phase since --skipInference is added.");
 

@@ -91,6 +91,7 @@ def test_build_save_and_load() -> None:
 def test_precision(flags: str, precision: str) -> None:
     text = trtexec(f"--onnx=m.onnx --saveEngine=m.trt {flags}")
     assert "Throughput" not in text
+    assert ("[V] /second/MatMul" in text) == ("--verbose" in flags)
     assert tenon_json("inspect", "m.trt")["precision"] == precision
     for flag in re.findall("--(?:explicitBatch|workspace|memPoolSize|builderOptimizationLevel)", flags):
         assert f"[W] {flag} has no effect" in text
