@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "passes/products.h"
 #include "passes/program_writer.h"
 #include "passes/rules.h"
@@ -70,6 +72,14 @@ Value* fuse_tail(Rewriter& rewriter, Node& node) {
     if (Value* fused = fuse_into(rewriter, chain, node, input)) return replay(rewriter, chain, fused);
   }
   return nullptr;
+}
+
+Value* fuse_dequantization(Rewriter& rewriter, Node& node) {
+  const auto is_activation = [&](const Value* input) { return !rewriter.is_weight(input); };
+  if (!node.as<Pointwise>() || std::ranges::count_if(node.inputs, is_activation) != 1) return nullptr;
+  const Node& kernel = *chain_of(*std::ranges::find_if(node.inputs, is_activation)).base->producer;
+  return epilogue_of(kernel.op) && bit_width(kernel.inputs[0]->type) == 8 ? fuse_tail(rewriter, node)
+                                                                          : nullptr;
 }
 
 }  // namespace tenon::passes

@@ -36,6 +36,7 @@ void optimize(Graph& graph, const Options& options) {
   run({share_common_nodes()});
   merge_matmuls(graph, options);
   pick_early(graph, options);
+  run({fuse_dequantization});
   run({fuse_pointwise});
   run({fuse_tail});
   run({shuffle_as_gather});

@@ -68,6 +68,9 @@ Value* fuse_shared_pointwise(Rewriter& rewriter, Node& node);
 Value* split_over_concat(Rewriter& rewriter, Node& node);
 /// Moves a Pointwise into the tail of the product or Norm that it follows.
 Value* fuse_tail(Rewriter& rewriter, Node& node);
+/// fuse_tail() for the scales and biases of a quantised product, before a later kernel takes them in and
+/// leaves the raw sums to be stored.
+Value* fuse_dequantization(Rewriter& rewriter, Node& node);
 
 /// Stores float32 tensors in Options::storage_type where that is safe.
 void narrow_storage(Graph& graph, const Options& options);

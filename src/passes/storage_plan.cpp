@@ -1,5 +1,6 @@
 #include "passes/storage_plan.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "ir/fold.h"
@@ -36,8 +37,9 @@ bool is_large(const Constant& constant) {
   return false;
 }
 
-/// Whether the program may make a large number of moderate ones.
-bool can_grow(const Program& program) {
+/// Whether the program may make a large number of moderate ones. A wide integer counts as large, unless it is
+/// a sum of codes that the program `dequantizes`.
+bool can_grow(const Program& program, bool dequantizes = false) {
   std::vector<bool> is_big;
   for (const Instruction& step : program.code) {
     const auto operand = [&](int i) { return i < arity(step.op) && is_big[step.arguments.at(i)]; };
@@ -51,7 +53,8 @@ bool can_grow(const Program& program) {
         is_big.push_back(step.arguments[0] == step.arguments[1] || operand(0) || operand(1));
         break;
       case ScalarOp::cast:
-        is_big.push_back(operand(0) || bit_width(program.code[step.arguments[0]].type) > 16);
+        is_big.push_back(operand(0) ||
+                         (!dequantizes && bit_width(program.code[step.arguments[0]].type) > 16));
         break;
       case ScalarOp::div: is_big.push_back(operand(0)); break;
       // The operations from sqrt onwards that are not named above shrink or bound their operand.
@@ -68,7 +71,13 @@ bool makes_large(const Node& node) {
   if (const auto* constant = node.as<Constant>()) return is_large(*constant);
   if (const auto* pointwise = node.as<Pointwise>()) return can_grow(pointwise->program);
   if (const auto* norm = node.as<Norm>()) return can_grow(norm->tail);
-  if (const auto* epilogue = epilogue_of(node.op)) return can_grow(epilogue->tail);
+  if (const auto* epilogue = epilogue_of(node.op)) {
+    const auto is_scaling = [](const Instruction& step) {
+      return step.op == ScalarOp::mul && is_floating(step.type);
+    };
+    return can_grow(epilogue->tail, bit_width(node.inputs[0]->type) == 8 &&
+                                        std::ranges::any_of(epilogue->tail.code, is_scaling));
+  }
   if (const auto* reduce = node.as<Reduce>()) return is_total(reduce->kind);
   if (const auto* pool = node.as<Pool>()) return is_total(pool->kind);
   if (const auto* scatter = node.as<Scatter>()) return is_total(scatter->combine.value_or(Reduction::max));
