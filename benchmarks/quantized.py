@@ -20,7 +20,6 @@ from benchmarks.export import export
 from benchmarks.models import MODELS
 from benchmarks.options import BUILD
 
-Arrays = dict[str, Any]
 # ONNX's type, and its largest code.
 KINDS = {"int8": (TensorProto.INT8, 127), "fp8": (TensorProto.FLOAT8E4M3FN, 448)}
 FLOAT8_OPSET = 19
@@ -34,7 +33,7 @@ def _products(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     return [node for node in products if shapes[node.input[1]][1] >= FEWEST_CHANNELS]
 
 
-def calibrate(model: onnx.ModelProto, inputs: Arrays, scratch: Path) -> dict[str, float]:
+def calibrate(model: onnx.ModelProto, inputs: dict[str, torch.Tensor], scratch: Path) -> dict[str, float]:
     """The largest magnitude of each activation that a product reads."""
     names = sorted({node.input[0] for node in _products(model.graph)})
     probe = onnx.ModelProto()
@@ -42,7 +41,7 @@ def calibrate(model: onnx.ModelProto, inputs: Arrays, scratch: Path) -> dict[str
     del probe.graph.output[:]
     probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     onnx.save(probe, scratch)
-    session = peers.onnxruntime(scratch, {name: torch.tensor(x) for name, x in inputs.items()}, 0)
+    session = peers.onnxruntime(scratch, inputs, 0)
     return {name: float(x.abs().max()) for name, x in zip(names, session.outputs(), strict=True)}
 
 
@@ -90,6 +89,17 @@ def quantize(model: onnx.ModelProto, ranges: dict[str, float], kind: str) -> onn
     return result
 
 
+def write_models(name: str, folder: Path) -> dict[str, Path]:
+    paths = {kind: folder / f"{name}-qdq-{kind}.onnx" for kind in ["none", *KINDS]}
+    if not all(path.exists() for path in paths.values()):
+        export(name, paths["none"], dynamo=False)
+        model = onnx.load(paths["none"])
+        ranges = calibrate(model, MODELS[name].sample(2, 128), paths["int8"])
+        for kind in KINDS:
+            onnx.save(quantize(model, ranges, kind), paths[kind])
+    return paths
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quantized", description=__doc__)
     parser.add_argument("names", nargs="+", choices=MODELS, metavar="NAME")
@@ -116,14 +126,8 @@ def main() -> None:
 
     print("| Model | Codes | ms | Speed-up | Error, as a share of the output's norm |\n" + "|---" * 5 + "|")
     for name in given.names:
-        paths = {kind: given.exports / f"{name}-qdq-{kind}.onnx" for kind in ["none", *KINDS]}
+        paths = write_models(name, given.exports)
         inputs = {key: x.numpy() for key, x in MODELS[name].sample(given.batch, 128).items()}
-        if not all(path.exists() for path in paths.values()):
-            export(name, paths["none"], dynamo=False)
-            model = onnx.load(paths["none"])
-            ranges = calibrate(model, {key: x[:2] for key, x in inputs.items()}, paths["int8"])
-            for kind in KINDS:
-                onnx.save(quantize(model, ranges, kind), paths[kind])
         fed, found = given.exports / f"{name}-inputs.npz", given.exports / f"{name}-outputs.npz"
         np.savez(fed, allow_pickle=False, **inputs)
         shapes = ",".join(f"{key}:{'x'.join(map(str, x.shape))}" for key, x in inputs.items())
