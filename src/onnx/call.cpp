@@ -33,12 +33,12 @@ int64_t Call::opset() const {
 }
 
 bool Call::has(int input) const {
-  return input < input_count() && (inputs_[input].tensor || inputs_[input].sequence);
+  return input < input_count() && (inputs_[input].tensor || inputs_[input].is_sequence());
 }
 
 Expr Call::peek(int input) const {
   check(has(input), "input {} is required, but missing", input);
-  check(!inputs_[input].sequence, "input {} must be a tensor, but it is a sequence", input);
+  check(!inputs_[input].is_sequence(), "input {} must be a tensor, but it is a sequence", input);
   return region().adopt(inputs_[input].tensor);
 }
 
@@ -47,6 +47,7 @@ Datum Call::datum(int input) {
   Datum given = inputs_[input];
   sources_.push_back(given.use);
   given.tensor = region().adopt(given.tensor);
+  if (given.packed) given.packed = Datum(given.packed->in(region())).packed;
   return given;
 }
 
@@ -63,6 +64,7 @@ Exprs Call::tensors(int first) {
 
 Exprs Call::sequence(int input) {
   const Datum given = datum(input);
+  if (given.packed) fail(Status::not_supported, "the length of input {} must be known when building", input);
   check(given.sequence != nullptr, "input {} must be a sequence", input);
   Exprs elements;
   for (const Expr& element : *given.sequence) elements.push_back(region().adopt(element));
@@ -122,6 +124,11 @@ std::optional<std::vector<double>> Call::known(int input) {
   if (!tensor) return std::nullopt;
   mark_structure(inputs_[input]);
   return std::vector(tensor->values<double>().begin(), tensor->values<double>().end());
+}
+
+bool Call::is_fixed(int input) const {
+  const std::optional<Extents> values = builder().known_extents(peek(input).value());
+  return values && ir::constant_dims(*values);
 }
 
 int64_t Call::fixed(int input) {

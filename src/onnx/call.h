@@ -53,6 +53,8 @@ class Call {
   std::optional<Extents> list(std::string_view attribute, int input);
   /// The input's values, if they are settled when building.
   std::optional<std::vector<double>> known(int input);
+  /// Whether an input's integers are settled when building.
+  bool is_fixed(int input) const;
   /// An integer that must be settled when building.
   int64_t fixed(int input);
   /// Notes that the values of a known tensor decided what was built.

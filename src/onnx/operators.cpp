@@ -46,8 +46,9 @@ expanded. A model with other operators is refused with one error that lists them
 
 - Every numeric type and `bool` works. 8-bit and 4-bit floats and 4-bit and 2-bit integers stay packed in inputs,
   outputs and files. Strings, complex numbers and maps are refused.
-- Sequences and optionals work inside a graph when their length is known at build time. They cannot be inputs or
-  outputs of the model.
+- Sequences and optionals work inside a graph, but cannot be inputs or outputs of the model. If a sequence's length
+  is known only at run time, its tensors must share a rank, and reading one waits for the device. Whether an
+  optional is empty must be known at build time.
 - A tensor's rank must be known at build time. Its extents may follow the inputs' shapes, their values or the data.
 - Dynamic extents with the same name are equal. The names `?` and `-1` are not shared.
 - An integer input that sets a shape or an axis becomes a shape input, which is read from host memory. A size that

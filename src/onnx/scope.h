@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "onnx/model.h"
-#include "onnx/region.h"
+#include "onnx/packed_sequence.h"
 
 namespace tenon::onnx {
 
@@ -20,14 +20,18 @@ struct Quantized {
 struct Datum {
   Datum() = default;
   Datum(const Expr& tensor) : tensor(tensor) {}
+  Datum(const PackedSequence& elements) : packed(std::make_shared<const PackedSequence>(elements)) {}
   static Datum sequence_of(Exprs elements) {
     Datum datum;
     datum.sequence = std::make_shared<const Exprs>(std::move(elements));
     return datum;
   }
 
+  bool is_sequence() const { return sequence || packed; }
+
   Expr tensor;
-  std::shared_ptr<const Exprs> sequence;
+  std::shared_ptr<const Exprs> sequence;  ///< If its length is known when building.
+  std::shared_ptr<const PackedSequence> packed;
   /// For DequantizeLinear's output, its inputs, so that a product can work on the codes.
   std::shared_ptr<const Quantized> quantized;
   int use = -1;  ///< Its number in Uses.

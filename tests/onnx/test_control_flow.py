@@ -80,6 +80,57 @@ BODIES = {
             longer = SequenceInsert(s, squared)
         }>
         y = ConcatFromSequence<axis = 0>(all)""",
+    "sequence_of_growing_tensors": """
+        first = SequenceConstruct(w)
+        front = Constant<value_int = 0>()
+        all, last = Loop(n, "", first, x) <body = b (int64 i, bool go, seq(float) s, float[A,3] v) => (on, t, u) {
+            on = Identity(go)
+            u = Concat<axis = 0>(v, w)
+            turned = Transpose(u)
+            t = SequenceInsert(s, turned, front)
+        }>
+        y = ConcatFromSequence<axis = 1>(all)""",
+    "rows_stacked_by_a_loop": """
+        rows = SplitToSequence<keepdims = 0>(x)
+        count = SequenceLength(rows)
+        empty = SequenceEmpty()
+        yes = Constant<value = bool {1}>()
+        all = Loop(count, yes, empty) <body = b (int64 i, bool go, seq(float) s) => (on, longer) {
+            row = SequenceAt(rows, i)
+            mixed = MatMul(row, w)
+            longer = SequenceInsert(s, mixed)
+            size = SequenceLength(longer)
+            three = Constant<value_int = 3>()
+            on = Less(size, three)
+        }>
+        y = ConcatFromSequence<axis = -1, new_axis = 1>(all)""",
+    "sequence_from_a_branch": """
+        two = Constant<value_int = 2>()
+        many = Greater(n, two)
+        some = If(many) <then_branch = t () => (a) { a = SequenceConstruct(x, w) },
+                         else_branch = e () => (b) { b = SequenceEmpty() }>
+        all = SequenceInsert(some, x)
+        y = ConcatFromSequence<axis = 0>(all)""",
+    "uneven_columns_picked_and_erased": """
+        one = Constant<value_int = 1>()
+        back = Constant<value_int = -1>()
+        each = Add(n, one)
+        tall = Concat<axis = 0>(x, w, w)
+        wide = Transpose(tall)
+        parts = SplitToSequence<axis = 1>(wide, each)
+        last = SequenceAt(parts, back)
+        rest = SequenceErase(parts, one)
+        all = SequenceInsert(rest, last, back)
+        y = ConcatFromSequence<axis = 1>(all)""",
+    "split_by_a_list_of_unknown_length": """
+        zero = Constant<value_int = 0>()
+        one = Constant<value_int = 1>()
+        count = Add(n, one)
+        sizes = Range(zero, count, one)
+        total = ReduceSum<keepdims = 0>(sizes)
+        numbers = Range(zero, total, one)
+        parts = SplitToSequence(numbers, sizes)
+        y = SequenceAt(parts, n)""",
     "mapped_sequence_and_optional": """
         pair = SequenceConstruct(x, w)
         mapped = SequenceMap(pair, w) <body = b (float[A,3] a, float[3,3] m) => (float[A,3] c) {

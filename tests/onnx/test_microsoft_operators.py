@@ -155,6 +155,10 @@ def test_quantized(cases: Cases) -> None:
             kernel_shape=[2, 2],
             channels_last=last,
         )
+    for per_direction in ((2,), (2, 12)):
+        matrices = [Fed(reals(5, 2, 4), 2), codes(2, 4, 12), codes(2, 3, 12), reals(2, 24), *[None] * 4]
+        scales = [fractions(*per_direction) / 99, np.full(per_direction, 128, np.uint8)] * 2
+        cases.add(MS + "DynamicQuantizeLSTM", *matrices, *scales, hidden_size=3, direction="bidirectional")
     cases.add(MS + "QuantizeLinear", Fed(reals(2, 3)), floats(0.1, 0.2, 0.3), codes(3), axis=1)
     cases.add(MS + "DequantizeLinear", *quantized(2, 3))
     cases.assert_conform()

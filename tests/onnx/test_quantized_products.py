@@ -25,7 +25,8 @@ from oracle import (
 
 # The operator, its attributes, the shapes of its factors, and the axis of the second that the output keeps.
 PRODUCTS = {
-    "conv": ("Conv", {"pads": [1, 0, 1, 2], "group": 2}, (2, 4, 5, 5), (6, 2, 3, 3), 0),
+    "conv": ("Conv", {"pads": [1, 0, 1, 2]}, (2, 16, 5, 5), (16, 16, 3, 3), 0),
+    "grouped": ("Conv", {"pads": [1, 0, 1, 2], "group": 2}, (2, 4, 5, 5), (6, 2, 3, 3), 0),
     "matmul": ("MatMul", {}, (2, 3, 8), (8, 5), 1),
     "gemm": ("Gemm", {"transB": 1}, (3, 8), (5, 8), 0),
 }
@@ -89,6 +90,8 @@ def test_float8_factors(name: str, cases: Cases) -> None:
         path = cases.folder / str(axis) / "model.onnx"
         write_case(path.parent, model, [[x]], [list(ReferenceEvaluator(model).run(None, {"x": x}))])
         assert "float8" not in tactics_of(path)
-        assert ("float8" in tactics_of(path, "--precision", "fp16")) == (axis in (None, kept_axis))
+        assert ("float8" in tactics_of(path, "--precision", "fp16")) == (
+            axis in (None, kept_axis) and name != "grouped"
+        )
     cases.assert_conform()
     assert_conforms(cases.folder, "--precision", "fp16")

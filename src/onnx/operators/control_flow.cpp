@@ -13,11 +13,59 @@ Exprs tensors_of(std::span<const Datum> data) {
   for (const Datum& datum : data) {
     if (!datum.tensor) {
       fail(Status::not_supported,
-           "a sequence or optional cannot leave a branch or loop that is decided at run time");
+           "found a sequence or an empty optional where a branch or loop must give a tensor");
     }
     tensors.push_back(datum.tensor);
   }
   return tensors;
+}
+
+bool is_empty_sequence(const Datum& datum) { return datum.sequence && datum.sequence->empty(); }
+
+/// The tensors that carry data through a branch or loop: two for a sequence. An empty sequence has the type
+/// and rank of the one at its place in `others`.
+Exprs flattened(Region& region, const Data& data, const Data& others) {
+  Exprs tensors;
+  for (size_t i = 0; i < data.size(); ++i) {
+    const Datum& datum = data[i];
+    const Datum& other = i < others.size() ? others[i] : datum;
+    if (datum.is_sequence() != other.is_sequence() || !(datum.tensor || datum.is_sequence()))
+      fail(Status::not_supported, "whether an optional is empty must be known when building");
+    if (datum.tensor) {
+      tensors.push_back(datum.tensor);
+      continue;
+    }
+    PackedSequence packed;
+    if (datum.packed) {
+      packed = datum.packed->in(region);
+    } else if (!is_empty_sequence(datum)) {
+      Exprs elements;
+      for (const Expr& element : *datum.sequence) elements.push_back(region.adopt(element));
+      packed = PackedSequence::of(elements);
+    } else if (other.packed) {
+      packed = PackedSequence::empty(region.builder(), other.packed->values.type(), other.packed->rank());
+    } else {
+      const Expr like =
+          is_empty_sequence(other) ? scalar(region.builder(), DataType::float32, 0) : other.sequence->front();
+      packed = PackedSequence::empty(region.builder(), like.type(), like.rank());
+    }
+    tensors.insert(tensors.end(), {packed.values, packed.shapes});
+  }
+  return tensors;
+}
+
+/// The reverse, for tensors that begin with data of the kinds of `models`.
+Data unflattened(const Exprs& tensors, const Data& models) {
+  Data data;
+  for (size_t next = 0; next < tensors.size(); ++next) {
+    if (data.size() < models.size() && models[data.size()].is_sequence()) {
+      data.emplace_back(PackedSequence{tensors[next], tensors[next + 1]});
+      ++next;
+    } else {
+      data.emplace_back(tensors[next]);
+    }
+  }
+  return data;
 }
 
 Results inline_branch(Call& call, bool takes_then) {
@@ -35,13 +83,13 @@ Results assume_branch(Call& call, bool takes_then, const std::string& reason) {
 
 struct Branch {
   Region region;
-  Exprs results;
+  Data results;
   std::string failure;  ///< Why it cannot work with these shapes.
 
   Branch(Call& call, std::string_view name) : region(&call.region()) {
     const Graph& graph = call.graph(name);
     try {
-      results = tensors_of(call.run(graph, region, {}));
+      results = call.run(graph, region, {});
     } catch (const Error& error) {
       if (error.status() != Status::invalid_argument) throw;
       failure = error.what();
@@ -61,9 +109,9 @@ Results if_else(Call& call) {
   if (!yes.failure.empty()) return assume_branch(call, false, yes.failure);
   if (!no.failure.empty()) return assume_branch(call, true, no.failure);
   for (int i = 0; i < std::min(std::ssize(yes.results), std::ssize(no.results)); ++i) {
-    Expr& first = yes.results[i];
-    Expr& second = no.results[i];
-    if (first.rank() == second.rank()) continue;
+    Expr& first = yes.results[i].tensor;
+    Expr& second = no.results[i].tensor;
+    if (!first || !second || first.rank() == second.rank()) continue;
     if (first.size() == 1 && second.size() == 1) {
       const Shape ones(call.declared_rank(i).value_or(std::max(first.rank(), second.rank())), 1);
       first = first.reshape(ones);
@@ -73,7 +121,10 @@ Results if_else(Call& call) {
     // PyTorch exports the squeezing of a dynamic extent so.
     return assume_branch(call, call.declared_rank(i) != second.rank(), "its result has another rank");
   }
-  return add_if(call.region(), condition, yes.region, yes.results, no.region, no.results);
+  const Exprs chosen =
+      add_if(call.region(), condition, yes.region, flattened(yes.region, yes.results, no.results), no.region,
+             flattened(no.region, no.results, yes.results));
+  return unflattened(chosen, yes.results);
 }
 
 /// Runs a Loop's body on the iteration number, the condition and the carried values.
@@ -91,25 +142,14 @@ Data run_body(Call& call, Region& region, const Expr& number, const Expr& condit
   return results;
 }
 
-/// A loop that carries sequences or optionals is spelt out, since they exist only when building.
+/// Spelling a loop out keeps the lengths and shapes of its sequences known.
 Results unroll_loop(Call& call, Data carried) {
-  const auto holds = [&](const Datum& condition) {
-    const std::optional<bool> truth = known_truth(condition.tensor);
-    if (!truth)
-      fail(Status::not_supported, "a loop over sequences needs a condition that is known when building");
-    call.mark_structure(condition);
-    return *truth;
-  };
-  const int64_t limit = call.has(0) ? call.fixed(0) : INT64_MAX;
+  const int64_t limit = call.fixed(0);
   const ptrdiff_t carried_count = std::ssize(carried);
   std::vector<Exprs> stacks(std::max<ptrdiff_t>(call.output_count() - carried_count, 0));
-  bool goes_on = !call.has(1) || holds(call.datum(1));
-  for (int64_t number = 0; goes_on && number < limit; ++number) {
-    if (number == kMaxUnrolled)
-      fail(Status::not_supported, "a loop over sequences may run at most {} times", kMaxUnrolled);
+  for (int64_t number = 0; number < limit; ++number) {
     const Data results = run_body(call, call.region(), scalar(call.builder(), DataType::int64, number),
                                   scalar(call.builder(), DataType::boolean, 1), carried);
-    goes_on = !call.has(1) || holds(results[0]);
     carried.assign(results.begin() + 1, results.begin() + 1 + carried_count);
     const Exprs rows = tensors_of(std::span(results).subspan(1 + carried_count));
     for (size_t i = 0; i < std::min(rows.size(), stacks.size()); ++i) stacks[i].push_back(rows[i]);
@@ -128,14 +168,29 @@ Iteration iteration_from(const Expr& condition, const Exprs& results, size_t car
 Results loop(Call& call) {
   Data initial;
   for (int input = 2; input < call.input_count(); ++input) initial.push_back(call.datum(input));
-  if (std::ranges::any_of(initial, [](const Datum& datum) { return !datum.tensor; }))
-    return unroll_loop(call, initial);
-  const auto body = [&](Region& region, const Expr& number, const Expr& condition, const Exprs& carried) {
-    const Data results = run_body(call, region, number, condition, {carried.begin(), carried.end()});
-    return iteration_from(results[0].tensor, tensors_of(std::span(results).subspan(1)), carried.size());
+  const ptrdiff_t count = std::ssize(initial);
+  Region trial(&call.region());
+  Data successors = initial;
+  if (std::ranges::any_of(initial, [](const Datum& datum) { return !datum.tensor; })) {
+    // A trial of the body shows whether it can end the loop, and what empty sequences get.
+    const Data results = run_body(call, trial, trial.parameter(DataType::int64, {}),
+                                  scalar(trial.builder(), DataType::boolean, 1), initial);
+    const bool runs_out =
+        !call.has(1) || (known_truth(call.peek(1)) == true && known_truth(results[0].tensor) == true);
+    if (runs_out && call.has(0) && call.is_fixed(0) && call.fixed(0) <= kMaxUnrolled)
+      return unroll_loop(call, initial);
+    successors.assign(results.begin() + 1, results.begin() + 1 + count);
+  }
+  const auto body = [&](Region& region, const Expr& number, const Expr& condition, const Exprs& tensors) {
+    const Data carried = unflattened(tensors, initial);
+    const Data results = run_body(call, region, number, condition, carried);
+    return Iteration{results[0].tensor,
+                     flattened(region, {results.begin() + 1, results.begin() + 1 + count}, carried),
+                     tensors_of(std::span(results).subspan(1 + count))};
   };
   const Expr limit = call.has(0) ? call[0].cast(DataType::int64) : Expr();
-  return add_loop(call.region(), limit, call.optional(1), tensors_of(initial), body);
+  const Exprs tensors = flattened(call.region(), initial, successors);
+  return unflattened(add_loop(call.region(), limit, call.optional(1), tensors, body), initial);
 }
 
 int64_t listed(const Call& call, std::string_view attribute, size_t index) {
@@ -191,8 +246,7 @@ constexpr Operator kOperators[] = {
     {"If", if_else,
      "If the branches' results differ in rank, the one of the declared rank (or else `then`) must be taken. "
      "Single elements instead take the declared, or else the higher, rank."},
-    {"Loop", loop,
-     "Carried values keep their rank. One that carries a sequence needs a trip count known at build time."},
+    {"Loop", loop, "Carried values keep their rank."},
     {"Scan", scan, "At opset 8, no `sequence_lens`."},
 };
 

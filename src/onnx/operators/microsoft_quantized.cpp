@@ -148,6 +148,7 @@ Results as_standard(Call& call) { return find_operator("", call.node().op_type)-
 
 constexpr Operator kOperators[] = {
     {"DequantizeLinear", as_standard},
+    {"DynamicQuantizeLSTM", [](Call& call) { return find_operator("", "LSTM")->import(call); }},
     {"DynamicQuantizeMatMul", dynamic_matmul},
     {"GatherBlockQuantized", gather_block_quantized, kExpandsWeights},
     {"MatMulBnb4", matmul_bnb4, kExpandsWeights},

@@ -107,8 +107,10 @@ std::optional<Quantized> codes_behind(Call& call, int input, std::optional<int> 
   return can_multiply ? std::optional(own) : std::nullopt;
 }
 
-bool are_of_one_kind(const std::optional<Quantized>& a, const std::optional<Quantized>& b) {
-  return a && b && is_floating(a->codes.type()) == is_floating(b->codes.type());
+/// Tensor cores take float8 only in plain products: no batch of matrices, and no groups.
+bool can_multiply_codes(const std::optional<Quantized>& a, const std::optional<Quantized>& b, bool is_plain) {
+  if (!a || !b || is_floating(a->codes.type()) != is_floating(b->codes.type())) return false;
+  return is_plain || !is_floating(a->codes.type());
 }
 
 Expr scaled_sums(const Expr& sums, const Quantized& a, const Quantized& b) {
@@ -210,13 +212,14 @@ Expr scaled_matmul(const Quantized& a, const Quantized& b, const Expr& bias) {
 Expr conv_on_codes(Call& call) {
   const std::optional<Quantized> x = codes_behind(call, 0);
   const std::optional<Quantized> filter = codes_behind(call, 1, 0);
-  return are_of_one_kind(x, filter) ? scaled_conv(call, *x, *filter, {}).cast(call.peek(0).type()) : Expr();
+  if (!can_multiply_codes(x, filter, call.integer("group", 1) == 1)) return {};
+  return scaled_conv(call, *x, *filter, {}).cast(call.peek(0).type());
 }
 
 Expr matmul_on_codes(Call& call, bool transposes_a, bool transposes_b) {
   const std::optional<Quantized> a = codes_behind(call, 0);
   const std::optional<Quantized> b = codes_behind(call, 1, transposes_b ? -2 : -1);
-  if (!are_of_one_kind(a, b)) return {};
+  if (!can_multiply_codes(a, b, call.peek(1).rank() == 2)) return {};
   const Quantized left = transposes_a ? transposed(*a) : *a;
   const Quantized right = transposes_b ? transposed(*b) : *b;
   return scaled_sums(integer_matmul(left, right), left, right).cast(call.peek(0).type());

@@ -1,19 +1,44 @@
 #include "onnx/operators/activations.h"
 #include "onnx/operators/families.h"
+#include "onnx/operators/quantization.h"
 #include "onnx/operators/slicing.h"
 
 namespace tenon::onnx {
 namespace {
 
-enum Input : uint8_t { kX, kWeights, kRecurrence, kBias, kLengths, kInitialHidden, kInitialCell, kPeepholes };
+enum Input : uint8_t {
+  kX,
+  kWeights,
+  kRecurrence,
+  kBias,
+  kLengths,
+  kInitialHidden,
+  kInitialCell,
+  kPeepholes,
+  kWeightScale
+};
+
+bool is_quantized(const Call& call) { return call.node().domain == kMicrosoftDomain; }
+
+/// One direction of kWeights or kRecurrence, as [depth, gates * hidden]. Floating weights have no scale.
+Quantized matrix_of(Call& call, Region& region, int input, int direction) {
+  const auto own = [&](int index) { return region.adopt(call[index]).at(0, direction); };
+  if (!is_quantized(call)) return {own(input).transposed()};
+  const int scale = kWeightScale + 2 * (input - kWeights);
+  return {own(input), own(scale), own(scale + 1)};
+}
+
+Expr project(const Expr& x, const Quantized& matrix) {
+  return matrix.scale ? scaled_matmul(quantize_by_range(x), matrix) : matmul(x, matrix.codes);
+}
 
 /// One step of one direction. Its tensors belong to the loop's body.
 struct Step {
   const Call& call;
   std::span<const Activation> activations;
   Extent hidden_size;
-  Expr projected;   ///< The input times its weights, plus their bias: [batch, gates * hidden].
-  Expr recurrence;  ///< [gates * hidden, hidden]
+  Expr projected;  ///< The input times its weights, plus their bias: [batch, gates * hidden].
+  Quantized recurrence;
   Expr recurrence_bias;
   Expr peepholes;
   Exprs states;
@@ -22,7 +47,8 @@ struct Step {
     return all.slice(-1, first * hidden_size, count * hidden_size);
   }
   Expr recur(const Expr& hidden, int first, int count) const {
-    const Expr product = matmul(hidden, gates(recurrence.transposed(), first, count));
+    const Expr product =
+        project(hidden, {gates(recurrence.codes, first, count), recurrence.scale, recurrence.zero_point});
     return recurrence_bias ? product + gates(recurrence_bias, first, count) : product;
   }
   Expr activate(int index, const Expr& x) const {
@@ -93,9 +119,9 @@ Exprs run_direction(Call& call, const Cell& cell, std::span<const Activation> ac
     if (!goes_back) return steps;
     return lengths ? reverse_prefixes(steps, 0, lengths.along(1, 3)) : steps.reversed(0);
   };
-  const Extent hidden_size = call.peek(kRecurrence).dim(2);
-  const Extent width = call.peek(kRecurrence).dim(1);
-  Expr projected = matmul(x, call[kWeights].at(0, direction).transposed());
+  const Extent hidden_size = call.peek(kRecurrence).dim(is_quantized(call) ? 1 : 2);
+  const Extent width = call.peek(kRecurrence).dim(is_quantized(call) ? 2 : 1);
+  Expr projected = project(x, matrix_of(call, call.region(), kWeights, direction));
   if (call.has(kBias)) projected = projected + call[kBias].at(0, direction).slice(0, 0, width);
   projected = in_order(projected);
 
@@ -111,7 +137,8 @@ Exprs run_direction(Call& call, const Cell& cell, std::span<const Activation> ac
     };
     const Expr bias = call.has(kBias) ? weights(kBias).slice(0, width, width) : Expr();
     Exprs next = cell.next_states({call, activations, hidden_size, region.adopt(projected).take(0, time),
-                                   weights(kRecurrence), bias, weights(kPeepholes), states});
+                                   matrix_of(call, region, kRecurrence, direction), bias, weights(kPeepholes),
+                                   states});
     if (!lengths) return Iteration{{}, next, {next[0]}};
     const Expr is_live = time < region.adopt(lengths).unsqueeze(1);
     const Expr row = where(is_live, next[0], 0);
@@ -145,15 +172,14 @@ Results recurrent(Call& call, const Cell& cell) {
   return results;
 }
 
+Results lstm(Call& call) { return recurrent(call, {2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step}); }
+
 constexpr Operator kOperators[] = {
     {"GRU",
      [](Call& call) {
        return recurrent(call, {1, {"Sigmoid", "Tanh"}, gru_step});
      }},
-    {"LSTM",
-     [](Call& call) {
-       return recurrent(call, {2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step});
-     }},
+    {"LSTM", lstm},
     {"RNN",
      [](Call& call) {
        return recurrent(call, {1, {"Tanh"}, plain_step});
