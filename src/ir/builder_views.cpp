@@ -97,7 +97,14 @@ Extent Builder::broadcast_extent(const Extent& a, const Extent& b, Extent& condi
     return simpler(a, b);
   }
   condition = max(is_equal(a, b), max(is_equal(a, 1), is_equal(b, 1)));
-  const Extent result = cannot_stretch(b, a) ? b : select(is_equal(a, 1), b, a);
+  Extent result = cannot_stretch(b, a) ? b : select(is_equal(a, 1), b, a);
+  // A slice of a position table is no longer than the input that it is added to. So the input's extent stays,
+  // and with it every later pattern. The price: an extent of 1 with such an empty slice is refused.
+  for (const auto& [longer, shorter] : {std::pair(a, b), std::pair(b, a)}) {
+    if (result == a || result == b || is_less(longer, shorter) != 0) continue;
+    result = longer;
+    condition = max(is_equal(a, b), is_equal(shorter, 1));
+  }
   // Whatever broadcasts to either also broadcasts to the result, which keeps later expressions small.
   for (const auto& [from, to] : std::set(state_->broadcasts)) {
     if (to == a.hash() || to == b.hash()) state_->broadcasts.emplace(from, result.hash());

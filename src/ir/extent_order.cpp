@@ -9,6 +9,12 @@ using Kind = Atom::Kind;
 
 bool is_extremum(const Atom& atom) { return atom.kind == Kind::minimum || atom.kind == Kind::maximum; }
 
+/// Both of its cases must be bounded, so opening it loses nothing, and tells which case to pick in others.
+bool splits_cases(const Term& term) {
+  const Atom& atom = *term.factors[0];
+  return is_extremum(atom) && (atom.kind == Kind::minimum) == (term.coefficient > 0);
+}
+
 /// The outermost term that is a multiple of one minimum, maximum or quotient by a constant.
 const Term* term_to_open(const Polynomial& terms) {
   const Term* best = nullptr;
@@ -16,7 +22,8 @@ const Term* term_to_open(const Polynomial& terms) {
     if (term.factors.size() != 1) continue;
     const Atom& atom = *term.factors[0];
     const bool can_open = is_extremum(atom) || (atom.kind == Kind::quotient && atom.right.constant());
-    if (can_open && (!best || atom.depth > best->factors[0]->depth)) best = &term;
+    const auto rank = [](const Term& x) { return std::pair(x.factors[0]->depth, splits_cases(x)); };
+    if (can_open && (!best || rank(term) > rank(*best))) best = &term;
   }
   return best;
 }
@@ -34,8 +41,7 @@ int64_t lower_bound(const Extent& extent, int& budget) {
   if (is_extremum(atom)) {
     const int64_t first = lower_bound(rest + atom.left * weight, budget);
     const int64_t second = lower_bound(rest + atom.right * weight, budget);
-    const bool exceeds_both = (atom.kind == Kind::maximum) == (weight > 0);
-    return std::max(plain, exceeds_both ? std::max(first, second) : std::min(first, second));
+    return std::max(plain, splits_cases(*term) ? std::min(first, second) : std::max(first, second));
   }
   const Extent worst_dividend = weight > 0 ? atom.left - (atom.right - 1) : atom.left;
   const int64_t scaled = lower_bound(rest * atom.right + worst_dividend * weight, budget);

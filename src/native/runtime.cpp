@@ -105,9 +105,10 @@ class Runtime final : public backend::Runtime {
     report("import", 1);
     report("optimize", 0);
     apply_io_formats(prepared.imported.graph, options.io_formats);
-    passes::optimize(prepared.imported.graph,
-                     {storage_type(options.precision), device_->traits().max_attention_head,
-                      device_->traits().folds_norms, packs_rows(device_->traits(), options.profiles)});
+    passes::optimize(
+        prepared.imported.graph,
+        {storage_type(options.precision), device_->traits().max_attention_head, device_->traits().folds_norms,
+         packs_rows(device_->traits(), options.profiles), !device_->traits().is_host});
     report("optimize", 1);
 
     for (const std::string& name : prepared.imported.refittable_weights) prepared.refittable[name];

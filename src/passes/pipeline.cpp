@@ -27,7 +27,7 @@ void optimize(Graph& graph, const Options& options) {
 
   clean_up();
   run({recognize_gelu, recognize_norm, recognize_attention, simplify_attention, decompose_attention});
-  run({fold_padding, patches_as_matmul, concat_as_view, split_over_concat});
+  run({fold_padding, patches_as_matmul, spread_as_matmul, concat_as_view, split_over_concat});
   clean_up();
   run({fold_scale_and_shift, reshape_matmul, simplify_views});
   run({shuffle_as_gather, distribute_matmul});

@@ -15,6 +15,8 @@ struct Options {
   bool folds_norms = false;
   /// The device's Attention takes packed rows, so padding that no output depends on can be skipped.
   bool packs_rows = false;
+  /// A MatMul and a copy beat the device's ConvTranspose.
+  bool spreads_by_matmul = false;
 };
 
 /// Rewrites a freshly imported graph, subgraphs included, into the fused form that is scheduled.

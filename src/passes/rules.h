@@ -48,6 +48,8 @@ Value* decompose_attention(Rewriter& rewriter, Node& node);
 Value* fold_padding(Rewriter& rewriter, Node& node);
 /// A convolution over separate patches of an image is a matrix product.
 Value* patches_as_matmul(Rewriter& rewriter, Node& node);
+/// With Options::spreads_by_matmul, so is a transposed one whose windows do not overlap.
+Value* spread_as_matmul(Rewriter& rewriter, Node& node);
 /// A scale or shift per output channel goes into the weights and the bias.
 Value* fold_scale_and_shift(Rewriter& rewriter, Node& node);
 /// Gives a MatMul the rank that its reader wants.

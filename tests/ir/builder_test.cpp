@@ -71,6 +71,15 @@ TEST_F(Building, BroadcastsTwoSymbolsEitherWay) {
   EXPECT_FALSE(meets_requirements({2, 3}));
 }
 
+TEST_F(Building, ASliceOfAPositionTableLeavesTheLength) {
+  Value* positions = floats({max(min(n + s, 9) - min(n, 9), 0)});
+  EXPECT_EQ(b.apply(ScalarOp::add, {positions, floats({s})})->shape, Shape{s});
+  EXPECT_TRUE(meets_requirements({4, 5}));
+  EXPECT_TRUE(meets_requirements({8, 5}));
+  EXPECT_FALSE(meets_requirements({5, 5}));
+  EXPECT_FALSE(meets_requirements({9, 1}));
+}
+
 TEST_F(Building, RefusesWhatCanNeverHold) {
   try {
     b.apply(ScalarOp::add, {floats({n, 3}), floats({4})});

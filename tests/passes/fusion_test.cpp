@@ -126,5 +126,15 @@ TEST(Fusion, ReachesSubgraphs) {
   EXPECT_EQ(describe(branch->outputs[0].value->producer->op), "matmul<+bias then relu(x0)>");
 }
 
+TEST(Fusion, SpreadsPixelsByAProductAndItsOnlyCopy) {
+  const auto build = [](Net& b) {
+    Value* x = b.conv3(b.floats({b.n, 1, b.s, 3}), 4);
+    const ir::Window window{{2, 3}, {2, 3}, {1, 1}, {0, 0}, {0, 0}};
+    x = b.conv_transpose(x, b.weight({4, 5, 2, 3}), window, 1, {2 * b.s, 9});
+    return b.conv3(b.apply(ScalarOp::relu, {b.add(x, b.weight({5, 1, 1}))}), 1);
+  };
+  EXPECT_EQ(rewrite(build, {.spreads_by_matmul = true}).kernels, "conv matmul pointwise conv");
+}
+
 }  // namespace
 }  // namespace tenon::passes
