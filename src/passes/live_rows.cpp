@@ -63,14 +63,18 @@ bool is_weighting(const Node& node, size_t input) {
 class Finder {
  public:
   std::optional<LiveRows> run(const Graph& graph) {
+    std::unordered_set<const Node*> variable;
+    const auto follows_input = [&](const Value* x) { return variable.contains(x->producer); };
     for (const auto& node : graph.nodes) {
       if (is_opaque(node->op)) return std::nullopt;
       const bool is_heavy = epilogue_of(node->op) || node->as<Attention>() || node->as<Norm>();
       if (is_heavy || std::ranges::any_of(node->inputs, [&](const Value* x) { return is_late(x); }))
         late_.insert(node.get());
+      if (node->as<Input>() || std::ranges::any_of(node->inputs, follows_input)) variable.insert(node.get());
       if (!found_.key_mask) found_.key_mask = key_mask_of(*node);
     }
-    if (!found_.key_mask || is_late(found_.key_mask)) return std::nullopt;
+    // A mask that the caller cannot set is all zeros in practice.
+    if (!found_.key_mask || is_late(found_.key_mask) || !follows_input(found_.key_mask)) return std::nullopt;
 
     batch_ = found_.key_mask->shape[0];
     length_ = found_.key_mask->shape[3];

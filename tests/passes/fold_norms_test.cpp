@@ -44,6 +44,29 @@ TEST(FoldNorms, IntoAFactorAndAnExtraOfOneProduct) {
   EXPECT_FALSE(rewrite(build, kFolding).has("norm<"));
 }
 
+TEST(FoldNorms, FollowARefit) {
+  const auto build = [](Net& b) {
+    int count = 0;
+    const auto refittable = [&](const Dims& dims) {
+      return b.constant(b.known_tensor(b.weight(dims)).value_or(Tensor()), std::to_string(++count), true);
+    };
+    Value* normal = b.add(b.mul(b.norm(embedded(b), 1, 1e-5, true), refittable({32})), refittable({32}));
+    return b.add(b.add(b.matmul(normal, refittable({32, 32})), refittable({32})), normal);
+  };
+  EXPECT_FALSE(rewrite(build, kFolding).has("norm<"));
+}
+
+TEST(FoldNorms, BearALargeMeanAndAnOutlierChannel) {
+  for (const auto& [mean, outlier] : {std::pair(20.0F, 20.0F), {0.0F, 3000.0F}}) {
+    std::vector<float> shift(32, mean);
+    shift[5] = outlier;
+    const auto build = [&](Net& b) {
+      return b.linear(layer_norm(b, b.add(embedded(b), b.constant(Tensor::of({32}, shift)))), 8);
+    };
+    EXPECT_FALSE(rewrite(build, kFolding).has("norm<"));
+  }
+}
+
 TEST(FoldNorms, NotWhereTheResultIsNeeded) {
   const auto kept = [](const std::function<void(Net&, Value*)>& also) {
     const auto build = [&](Net& b) {

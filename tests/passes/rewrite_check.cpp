@@ -59,11 +59,25 @@ void lower_moments(ir::Graph& graph) {
   sweep(graph, {}, {});
 }
 
+/// Makes the refittable constants zeros, and gives their values.
+std::vector<backend::NamedWeight> take_weights(native::PreparedModel& model) {
+  std::vector<backend::NamedWeight> weights;
+  for (const auto& node : model.imported.graph.nodes) {
+    auto* constant = std::get_if<ir::Constant>(&node->op);
+    if (!constant || !constant->is_refittable) continue;
+    const Tensor zeros(constant->value.type(), constant->value.shape());
+    weights.push_back({constant->weight_name, view_of(std::exchange(constant->value, zeros))});
+    model.refittable[constant->weight_name] = zeros;
+  }
+  return weights;
+}
+
 native::Tensors run(const std::function<Value*(Net&)>& build, const Options* options, Rewritten& result) {
   native::PreparedModel model;
   ir::Graph& graph = model.imported.graph;
   Net net(graph);
   net.output("y", build(net));
+  const auto weights = options ? take_weights(model) : std::vector<backend::NamedWeight>();
   if (options) optimize(graph, *options);
   verify(graph);
   result = {.text = to_string(graph)};
@@ -81,6 +95,7 @@ native::Tensors run(const std::function<Value*(Net&)>& build, const Options* opt
   const auto device = std::make_shared<native::DeferredDevice>();
   native::KernelCache cache;
   native::Engine engine(device, std::move(model), {.profiles = {{}}}, cache);
+  engine.refit(weights, 0);
   for (const LayerInfo& layer : engine.layers())
     result.kernels += (result.kernels.empty() ? "" : " ") + layer.kind;
   return native::Runner(*device, engine).run(inputs);
