@@ -91,7 +91,8 @@ BODIES = {
         }>
         y = ConcatFromSequence<axis = 1>(all)""",
     "rows_stacked_by_a_loop": """
-        rows = SplitToSequence<keepdims = 0>(x)
+        one = Constant<value_int = 1>()
+        rows = SplitToSequence<keepdims = 0>(x, one)
         count = SequenceLength(rows)
         empty = SequenceEmpty()
         yes = Constant<value = bool {1}>()

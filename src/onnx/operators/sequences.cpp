@@ -97,7 +97,7 @@ Results split_to_sequence(Call& call) {
   const Extent each = call.has(1) ? call.extent(1) : 1;
   call.builder().require(ir::is_less(0, each), "the size of the parts must be positive, but it is {}",
                          {{each}});
-  const bool keeps_axis = call.has(1) || call.flag("keepdims", true);
+  const bool keeps_axis = each != 1 || call.flag("keepdims", true);
   const Extent count = ir::ceil_div(x.dim(axis), ir::max(each, 1));
   if (count.constant().value_or(INT64_MAX) > kMaxUnrolled) {
     const Expr lengths = minimum(x.dim(axis) - iota(call.builder(), count) * each, each);
@@ -165,7 +165,8 @@ constexpr Operator kOperators[] = {
     {"SequenceInsert", insert},
     {"SequenceLength", length_of},
     {"SequenceMap", map_sequence, "The length must be known at build time."},
-    {"SplitToSequence", split_to_sequence},
+    {"SplitToSequence", split_to_sequence,
+     "`keepdims` also applies if `split` is the number 1, as in ONNX Runtime: PyTorch exports `unbind` so."},
 };
 
 }  // namespace
