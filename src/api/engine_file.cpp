@@ -66,13 +66,26 @@ class ChecksummedFile {
   os::AtomicFile file_;
 };
 
+/// Piece by piece, so that the file is never resident as a whole.
+uint64_t checksum_of(Bytes mapped) {
+  constexpr size_t kPiece = size_t{8} << 20;
+  XXH3_state_t hash{};
+  XXH3_64bits_reset(&hash);
+  for (size_t done = 0; done < mapped.size(); done += kPiece) {
+    const Bytes piece = mapped.subspan(done, std::min(kPiece, mapped.size() - done));
+    XXH3_64bits_update(&hash, piece.data(), piece.size());
+    os::release_file_pages(piece);
+  }
+  return XXH3_64bits_digest(&hash);
+}
+
 /// What a ChecksummedFile was given; empty if it is damaged.
 std::optional<std::string_view> checked_part(std::string_view content) {
   uint64_t checksum = 0;
   if (content.size() < sizeof checksum) return std::nullopt;
   content.remove_suffix(sizeof checksum);
   std::memcpy(&checksum, content.data() + content.size(), sizeof checksum);
-  return checksum == XXH3_64bits(content.data(), content.size()) ? std::optional(content) : std::nullopt;
+  return checksum == checksum_of(std::as_bytes(std::span(content))) ? std::optional(content) : std::nullopt;
 }
 
 /// Also true if the file ends inside the magic, or one byte of it is damaged.

@@ -13,6 +13,8 @@
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
+#include <map>
+#include <mutex>
 #include <thread>
 #include <utility>
 
@@ -37,13 +39,31 @@ struct ClosedOnExit {
   ~ClosedOnExit() { close(descriptor); }
 };
 
+/// Where each mapping starts, and its size.
+struct Mappings {
+  std::mutex mutex;
+  std::map<const std::byte*, size_t> sizes;
+};
+
+const std::shared_ptr<Mappings>& mappings() {
+  static const auto kMappings = std::make_shared<Mappings>();
+  return kMappings;
+}
+
 MappedFile map(int descriptor, size_t size, const std::string& path) {
   if (size == 0) return {};
   void* address =
       mmap(nullptr, size, PROT_READ, MAP_PRIVATE | (descriptor < 0 ? MAP_ANONYMOUS : 0), descriptor, 0);
   if (address == MAP_FAILED) fail_with_errno("map", path);
-  return {{static_cast<const std::byte*>(address), size},
-          std::shared_ptr<void>(address, [size](void* start) { munmap(start, size); })};
+  const auto* const start = static_cast<const std::byte*>(address);
+  std::shared_ptr<void> owner(address, [start, size, all = mappings()](void* memory) {
+    const std::scoped_lock lock(all->mutex);
+    all->sizes.erase(start);
+    munmap(memory, size);
+  });
+  const std::scoped_lock lock(mappings()->mutex);
+  mappings()->sizes[start] = size;
+  return {{start, size}, std::move(owner)};
 }
 
 MappedFile read_to_end(int descriptor, const std::string& path) {
@@ -84,6 +104,20 @@ MappedFile map_file(const std::string& path) {
 }
 
 MappedFile map_zeros(int64_t bytes) { return map(-1, bytes, "zeros"); }
+
+void release_file_pages(std::span<const std::byte> bytes) {
+  const std::scoped_lock lock(mappings()->mutex);
+  const auto after = mappings()->sizes.upper_bound(bytes.data());
+  if (after == mappings()->sizes.begin()) return;
+  const auto [start, size] = *std::prev(after);
+  const size_t offset = reinterpret_cast<uintptr_t>(bytes.data()) - reinterpret_cast<uintptr_t>(start);
+  if (offset + bytes.size() > size) return;
+  // Reading one page maps its neighbours too, up to a huge page.
+  constexpr size_t kReach = size_t{2} << 20;
+  const size_t first = offset / kReach * kReach;
+  const size_t end = std::min(size, (offset + bytes.size() + kReach - 1) / kReach * kReach);
+  madvise(const_cast<std::byte*>(start) + first, end - first, MADV_DONTNEED);
+}
 
 std::shared_ptr<void> allocate_pages(int64_t bytes) {
   constexpr size_t kHugePage = size_t{2} << 20;

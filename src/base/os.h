@@ -24,6 +24,10 @@ MappedFile map_file(const std::string& path);
 /// Read-only zeros, which take no physical memory.
 MappedFile map_zeros(int64_t bytes);
 
+/// Takes a part of a mapped file out of the process's resident memory, until it is next read. Any other
+/// memory is left alone.
+void release_file_pages(std::span<const std::byte> bytes);
+
 /// Writable zeros, on huge pages where the system has them. Failure is `out_of_memory`.
 std::shared_ptr<void> allocate_pages(int64_t bytes);
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/format.h"
+#include "base/os.h"
 #include "native/memory_plan.h"
 
 namespace tenon::native {
@@ -107,6 +108,11 @@ void Weights::run(std::span<const size_t> tasks, const Sources& sources) {
     } else {
       steps[time].fill(calls[time], addresses, staged_at(addresses.size() + time), faults_);
       sequences.emplace_back(device_.create_sequence(false))->run({&calls[time], 1}, true, stream_.get());
+    }
+    // What has been folded or packed need not stay resident too.
+    for (const int buffer : task.reads) {
+      if (const ir::Constant* constant = plan_.buffers[buffer].constant)
+        os::release_file_pages(constant->value.bytes());
     }
   }
   device_.synchronize(stream_.get());
