@@ -58,8 +58,15 @@ void Chain::add_output(const Buffers& inputs, const ir::Program& program) {
   result_ = output();
 }
 
+bool Chain::is_whole(const Step& step) const {
+  int next = 0;
+  const auto is_next = [&](const Buffer& buffer) { return buffer.operand == next++ && buffer.offset == 0; };
+  return step.buffers.size() == site_.inputs.size() + 1 && std::ranges::all_of(step.buffers, is_next);
+}
+
 LaunchPointer Chain::finish() {
   if (result_.operand < 0) add_copy(result_, output());
+  if (steps_.size() == 1 && is_whole(steps_[0])) return std::move(steps_[0].launch);
   int64_t step_bytes = 0;
   for (const Step& step : steps_) step_bytes = std::max(step_bytes, step.launch->scratch_bytes());
   auto run = [steps = std::move(steps_), step_offset = temporary_bytes_](const Arguments& outer) mutable {

@@ -51,6 +51,9 @@ class Chain {
     Arguments arguments;
   };
 
+  /// Whether the step's operands are just the site's, so that it needs no chain around it.
+  bool is_whole(const Step& step) const;
+
   Site site_;
   std::vector<Step> steps_;
   int64_t temporary_bytes_ = 0;

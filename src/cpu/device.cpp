@@ -54,6 +54,7 @@ class CpuDevice final : public native::Device {
     traits_.max_attention_head = 1024;
     traits_.packs_rows = true;
     traits_.has_float8 = true;
+    traits_.takes_strided_products = true;
   }
 
   const native::DeviceTraits& traits() const override { return traits_; }

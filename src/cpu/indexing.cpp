@@ -45,6 +45,9 @@ class Addressing {
         std::all_of(outer_.axes.back().strides.begin(), outer_.axes.back().strides.end() - 2, is_still);
     run_ = outer_.take(outer_.axes.size() - (has_runs ? 1 : 0));
     inner_ = outer_.take();
+    shares_indices_ = std::ranges::all_of(outer_.axes, [&](const Nest::Axis& axis) {
+      return std::all_of(axis.strides.begin(), axis.strides.end() - 2, is_still);
+    });
   }
 
   int64_t run_count() const { return outer_.size() * inner_.extent; }
@@ -54,46 +57,64 @@ class Addressing {
 
   /// Copies a run between tensors of one type.
   void copy(const Strided& to, const Strided& from) const {
-    if (run_.extent == 1 && plain_size_ == 4) {
-      std::memcpy(to.data, from.data, 4);
-    } else if (to.column_stride == 1 && from.column_stride == 1) {
+    if (to.column_stride == 1 && from.column_stride == 1) {
       std::memcpy(to.data, from.data, run_.extent * plain_size_);
     } else {
       vector_kernels().copy(to, from, 1, run_.extent, plain_size_);
     }
   }
 
+  /// Runs that are evenly spaced in the plain tensor.
+  struct Batch {
+    Strided plain;  ///< Each run is a row.
+    void* indexed;
+    const int64_t* offsets;  ///< Of each run from `indexed`.
+    const bool* is_valid;    ///< Null if all are.
+    int64_t count;
+  };
+
+  bool has_dense_words() const {
+    return plain_size_ == 4 && run_.strides[axes_.size()] == 1 && run_.strides.back() == 1;
+  }
+
   template <class Visit>
-  void for_runs(int64_t begin, int64_t end, void* plain, void* indexed, void* const* indices,
-                Visit visit) const {
+  void for_runs(const Batch& batch, Visit visit) const {
+    for (int64_t i = 0; i < batch.count; ++i) {
+      const bool is_valid = batch.is_valid == nullptr || batch.is_valid[i];
+      visit(Run{advance(batch.plain.data, i * batch.plain.row_stride * plain_size_),
+                is_valid ? advance(batch.indexed, batch.offsets[i] * indexed_size_) : nullptr});
+    }
+  }
+
+  template <class Visit>
+  void for_batches(int64_t begin, int64_t end, void* plain, void* indexed, void* const* indices,
+                   Visit visit) const {
     const size_t count = axes_.size();
-    while (begin < end) {
+    int64_t offsets[kBatch];
+    bool is_valid[kBatch];
+    bool are_valid = true;
+    for (int64_t listed = 0; begin < end;) {
       const int64_t line = begin / inner_.extent;
       const int64_t first = begin % inner_.extent;
       const int64_t runs = std::min({end - begin, inner_.extent - first, kBatch});
       const auto start_of = [&](size_t operand) {
         return outer_.offset(operand, line) + first * inner_.strides[operand];
       };
-      int64_t offsets[kBatch];
-      bool is_valid[kBatch];
-      for (int64_t i = 0, at = start_of(count + 1), step = inner_.strides[count + 1]; i < runs;
-           ++i, at += step) {
-        offsets[i] = at;
-        is_valid[i] = true;
-      }
-      for (size_t axis = 0; axis < count; ++axis) {
-        const auto [extent, stride, is_wide] = axes_[axis];
-        for (int64_t i = 0, at = start_of(axis), step = inner_.strides[axis]; i < runs; ++i, at += step) {
-          const int64_t index = is_wide ? static_cast<const int64_t*>(indices[axis])[at]
-                                        : static_cast<const int32_t*>(indices[axis])[at];
-          is_valid[i] = is_valid[i] && index >= -extent && index < extent;
-          if (is_valid[i]) offsets[i] += (index < 0 ? index + extent : index) * stride;
+      // Padding and resizing read the same indices on every line.
+      if (!shares_indices_ || first > 0 || listed < inner_.extent) {
+        listed = runs;
+        are_valid = true;
+        for (int64_t i = 0, step = inner_.strides[count + 1]; i < runs; ++i) offsets[i] = i * step;
+        std::fill_n(is_valid, runs, true);
+        for (size_t axis = 0; axis < count; ++axis) {
+          are_valid &= add_indices(axis, indices[axis], start_of(axis), runs, offsets, is_valid);
         }
       }
-      for (int64_t i = 0, at = start_of(count), step = inner_.strides[count]; i < runs; ++i, at += step) {
-        visit(Run{advance(plain, at * plain_size_),
-                  is_valid[i] ? advance(indexed, offsets[i] * indexed_size_) : nullptr});
-      }
+      visit(Batch{{advance(plain, start_of(count) * plain_size_), inner_.strides[count], 1},
+                  advance(indexed, start_of(count + 1) * indexed_size_),
+                  offsets,
+                  are_valid ? nullptr : is_valid,
+                  runs});
       begin += runs;
     }
   }
@@ -107,6 +128,24 @@ class Addressing {
     bool is_wide;
   };
 
+  /// Gives whether all were in range.
+  bool add_indices(size_t axis, const void* indices, int64_t at, int64_t count, int64_t* offsets,
+                   bool* is_valid) const {
+    const auto [extent, stride, is_wide] = axes_[axis];
+    bool are_valid = true;
+    for (int64_t i = 0, step = inner_.strides[axis]; i < count; ++i, at += step) {
+      const int64_t index =
+          is_wide ? static_cast<const int64_t*>(indices)[at] : static_cast<const int32_t*>(indices)[at];
+      if (index >= -extent && index < extent) {
+        offsets[i] += (index < 0 ? index + extent : index) * stride;
+      } else {
+        are_valid = is_valid[i] = false;
+      }
+    }
+    return are_valid;
+  }
+
+  bool shares_indices_ = false;  ///< Between all lines.
   int64_t plain_size_;
   int64_t indexed_size_;
   std::vector<IndexedAxis> axes_;
@@ -132,8 +171,14 @@ LaunchPointer bind_gather(const ir::Gather& op, const Site& site) {
             addressing.copy(addressing.plain_part(run),
                             run.indexed != nullptr ? addressing.indexed_part(run) : Strided{&zero, 0, 0});
           };
-          addressing.for_runs(begin, end, arguments.operands.back(), arguments.operands[0],
-                              &arguments.operands[1], read);
+          addressing.for_batches(begin, end, arguments.operands.back(), arguments.operands[0],
+                                 &arguments.operands[1], [&](const Addressing::Batch& batch) {
+                                   if (batch.is_valid != nullptr || !addressing.has_dense_words())
+                                     return addressing.for_runs(batch, read);
+                                   vector_kernels().gather_rows(
+                                       batch.plain, static_cast<const float*>(batch.indexed), batch.offsets,
+                                       batch.count, addressing.run_length());
+                                 });
         });
   });
 }
@@ -168,8 +213,9 @@ LaunchPointer bind(const ir::Scatter& op, const Site& site) {
       runner.operand(1) = addressing.plain_part(run);
       runner.run(1, addressing.run_length());
     };
-    addressing.for_runs(0, addressing.run_count(), arguments.operands[1], arguments.operands.back(),
-                        &arguments.operands[2], write);
+    addressing.for_batches(0, addressing.run_count(), arguments.operands[1], arguments.operands.back(),
+                           &arguments.operands[2],
+                           [&](const auto& batch) { addressing.for_runs(batch, write); });
   });
 }
 

@@ -1,8 +1,7 @@
 #include "cpu/loops.h"
 
-#include <oneapi/dnnl/dnnl.h>
-
 #include "base/format.h"
+#include "cpu/instruction_sets.h"
 #include "cpu/vector/elementwise.h"
 #include "cpu/visit_type.h"
 
@@ -10,9 +9,8 @@ namespace tenon::cpu {
 
 const VectorKernels& vector_kernels() {
   static const VectorKernels& chosen = []() -> const VectorKernels& {
-    const auto has = [](unsigned isa) { return (dnnl_get_effective_cpu_isa() & isa) == isa; };
-    if (has(dnnl_cpu_isa_avx512_core)) return kAvx512Kernels;
-    return has(dnnl_cpu_isa_avx2) ? kAvx2Kernels : kBaselineKernels;
+    if (has_instructions(dnnl_cpu_isa_avx512_core)) return kAvx512Kernels;
+    return has_instructions(dnnl_cpu_isa_avx2) ? kAvx2Kernels : kBaselineKernels;
   }();
   return chosen;
 }

@@ -30,10 +30,12 @@ class TileProgram {
     uint64_t literal = 0;
     bool is_computed_in_place = false;  ///< A step may write the output itself and skip the slot.
   };
+  /// A loop, or else a streak that starts from its first argument.
   struct Step {
     Loop loop = nullptr;
     int result = 0;
     std::array<int, 3> arguments{};
+    std::vector<Link> links;
   };
 
   std::vector<Transfer> loads_;

@@ -89,9 +89,15 @@ void TileRunner::run_tile(const Tile& tile) {
     const Strided to = part_of(store, tile);
     slots_[store.slot] = is_dense(to, tile.rows, tile.columns) ? to.data : storage_of(store.slot);
   }
-  for (const auto& [loop, result, arguments] : program_.steps_) {
-    loop(slots_[result], slots_[arguments[0]], slots_[arguments[1]], slots_[arguments[2]],
-         tile.rows * tile.columns);
+  const int64_t count = tile.rows * tile.columns;
+  for (const auto& [loop, result, arguments, links] : program_.steps_) {
+    if (loop != nullptr) {
+      loop(slots_[result], slots_[arguments[0]], slots_[arguments[1]], slots_[arguments[2]], count);
+    } else {
+      kernels_.run_streak({static_cast<float*>(slots_[result]), slots_[arguments[0]], links.data(),
+                           std::ssize(links), slots_},
+                          count);
+    }
   }
   for (const auto& store : program_.stores_) {
     const Strided to = part_of(store, tile);

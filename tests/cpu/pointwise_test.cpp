@@ -18,7 +18,8 @@ TEST_P(Pointwise, CopiesBetweenAnyLayoutsAndTypes) {
 }
 
 TEST_P(Pointwise, Transposes) {
-  const Array in = make(DataType::float32, {pick(1, 2), pick(1, 70), pick(1, 150)}, Layout::dense);
+  const Array in =
+      make(DataType::float32, {pick(1, 2), pick(1, one_of({4, 70})), pick(1, 150)}, Layout::dense);
   const Array out = make(DataType::float32, in.shape, Layout::channels_last);
   run(ir::Pointwise{ir::copy_program(in.type())}, {in}, {out});
   expect_values(
@@ -27,7 +28,7 @@ TEST_P(Pointwise, Transposes) {
 
 /// The oracle is constant folding, which runs one element at a time.
 TEST_P(Pointwise, RunsRandomPrograms) {
-  const DataType stored = any_type();
+  const DataType stored = flip() ? one_of({DataType::float32, DataType::int32}) : any_type();
   const DataType type = ir::register_type(stored);
   const Dims shape = any_shape(0, 300);
   std::vector<Array> inputs;
@@ -37,7 +38,9 @@ TEST_P(Pointwise, RunsRandomPrograms) {
     program.code.push_back({ScalarOp::operand, type, {i}});
   }
   std::vector<int> values = {0, 1, 2, 3};
-  const auto any_value = [&] { return values[pick(0, std::ssize(values) - 1)]; };
+  const auto any_value = [&] {
+    return pick(0, 2) == 0 ? values.back() : values[pick(0, std::ssize(values) - 1)];
+  };
   for (int64_t left = pick(0, 12); left > 0; --left) {
     using enum ScalarOp;
     const ScalarOp op = one_of({add, sub, mul, div, min, max, neg, abs, relu, sign, select});
@@ -68,6 +71,35 @@ TEST_P(Pointwise, RunsRandomPrograms) {
     expect_values(
         outputs[i], [&](const Dims& index) { return evaluate(index, program.results[i]); }, 0);
   }
+}
+
+/// Each input is repeated along other axes, as the parameters of a group norm are.
+TEST_P(Pointwise, RequantizesWithSmallInputs) {
+  using enum ScalarOp;
+  const Dims shape = {2, pick(100, 200), pick(2, 5), pick(2, 5)};
+  const Array sums = make(DataType::int32, shape, Layout::dense);
+  Array offsets = make(DataType::int32, shape, Layout::dense);
+  Array scales = make(DataType::float32, shape, Layout::dense);
+  offsets.strides[1] = offsets.strides[pick(2, 3)] = scales.strides[0] = scales.strides[1] = 0;
+  const Array out = make(DataType::int8, shape, Layout::dense);
+  const DataType real = DataType::float32;
+  const ir::Program program{{{operand, DataType::int32, {0}},
+                             {operand, DataType::int32, {1}},
+                             {operand, real, {2}},
+                             {literal, real, {}, 7},
+                             {sub, DataType::int32, {0, 1}},
+                             {cast, real, {4}},
+                             {mul, real, {2, 5}},
+                             {round, real, {6}},
+                             {sub, real, {3, 7}},
+                             {min, real, {3, 8}},
+                             {cast, DataType::int8, {9}}},
+                            {10}};
+  run(ir::Pointwise{program}, {sums, offsets, scales}, {out});
+  expect_values(out, [&](const Dims& index) {
+    const auto scaled = static_cast<float>((sums.at(index) - offsets.at(index)) * scales.at(index));
+    return std::min(7.0F, 7 - std::nearbyint(scaled));
+  });
 }
 
 TEST_P(Pointwise, MatchesTheCLibrary) {

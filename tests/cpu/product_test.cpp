@@ -22,8 +22,20 @@ class Products : public KernelTest {
     return pick(0, 3) > 0 ? any_floating_type() : one_of({int8, uint8, int32, int64});
   }
 
-  Array make_factor(DataType type, const Dims& shape, Layout layout) {
-    Array factor = make(type, shape, layout);
+  /// Sometimes a slice of a larger tensor.
+  Array make_part(DataType type, const Dims& shape, Layout layout) {
+    const int64_t axis = pick(0, std::ssize(shape) - 1);
+    const int64_t margin = one_of({0, 0, 1, 4});
+    Dims whole = shape;
+    whole[axis] += margin;
+    Array part = make(type, whole, layout);
+    part.shape = shape;
+    part.offset += pick(0, margin) * part.strides[axis];
+    return part;
+  }
+
+  Array make_factor(DataType type, const Dims& shape, Layout layout, bool may_be_part = false) {
+    Array factor = may_be_part ? make_part(type, shape, layout) : make(type, shape, layout);
     if (bit_width(type) == 8) fill(factor, 0, 255);
     return factor;
   }
@@ -48,13 +60,19 @@ class Products : public KernelTest {
     if (epilogue.has_bias)
       inputs.push_back(make(one_of({stored, sum}), {shape[channel_axis]}, Layout::dense));
     if (epilogue.has_residual) inputs.push_back(make(stored, shape, layout));
-    const ScalarOp tail = one_of({ScalarOp::operand, ScalarOp::relu, ScalarOp::abs, ScalarOp::max});
+    const ScalarOp tail =
+        one_of({ScalarOp::operand, ScalarOp::relu, ScalarOp::abs, ScalarOp::max, ScalarOp::max});
     if (tail != ScalarOp::operand) epilogue.tail = {{{ScalarOp::operand, sum}, {tail, sum}}, {1}};
     if (tail == ScalarOp::max) {
       epilogue.tail = {{{ScalarOp::operand, sum}, {ScalarOp::operand, sum, {1}}, {tail, sum, {0, 1}}}, {2}};
-      inputs.push_back(make(stored, shape, Layout::readable));
+      Array& extra = inputs.emplace_back(make(stored, shape, one_of({layout, layout, Layout::readable})));
+      // Often one value for each channel or for each position, as scales are.
+      const int64_t kind = pick(0, 2);
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        if (kind == (axis == channel_axis ? 1 : 2)) extra.strides[axis] = 0;
+      }
     }
-    const Array out = make(stored, shape, layout);
+    const Array out = epilogue.has_residual ? make(stored, shape, layout) : make_part(stored, shape, layout);
     run(op, inputs, {out});
     SCOPED_TRACE(tactic());
     const auto reference = [&](const Dims& index) {
@@ -157,7 +175,7 @@ class Products : public KernelTest {
     const int64_t pixels = element_count({geometry.input.begin() + 2, geometry.input.end()});
     Dims shape = kIsTransposed ? Dims{groups * channels, columns} : Dims{groups * columns, channels};
     shape.insert(shape.end(), geometry.window.size.begin(), geometry.window.size.end());
-    const Array in = make_factor(type, geometry.input, Layout::channels_last);
+    const Array in = make_factor(type, geometry.input, Layout::channels_last, true);
     const Array filter = make_right(in, shape, is_weight, Layout::channels_last);
     const std::vector<double> x = values_of(in);
     const std::vector<double> w = values_of(filter);
@@ -182,14 +200,15 @@ class Products : public KernelTest {
   }
 
   template <class Op>
-  void check_any_convolution() {
+  void check_any_convolution(DataType type, int64_t channel_multiple = 1) {
     const bool is_depthwise = pick(0, 3) == 0;
     const int64_t groups = is_depthwise ? pick(2, 80) : one_of({1, 1, 2, 3});
-    const int64_t channels = is_depthwise ? 1 : pick(1, one_of({4, 90}));
+    const int64_t channels =
+        is_depthwise ? 1 : channel_multiple * pick(1, one_of({4, 90}) / channel_multiple);
     const int64_t columns = is_depthwise ? 1 : pick(1, groups == 1 ? 80 : 20);
     const Geometry geometry =
         any_geometry(groups * channels, groups * columns, std::is_same_v<Op, ir::ConvTranspose>);
-    check_convolution<Op>(factor_type(), geometry, groups, pick(0, 3) > 0);
+    check_convolution<Op>(type, geometry, groups, pick(0, 3) > 0);
   }
 };
 
@@ -239,7 +258,15 @@ TEST_P(Products, ClampingTails) {
   expect_values(out, reference, 8);
 }
 
-TEST_P(Products, Conv) { check_any_convolution<ir::Conv>(); }
+TEST_P(Products, Conv) { check_any_convolution<ir::Conv>(factor_type()); }
+
+/// Processors have dot-product instructions for these, if the summed axis fills whole words.
+TEST_P(Products, NarrowFactors) {
+  const DataType type = one_of({DataType::bfloat16, DataType::uint8, DataType::uint8});
+  check_matmul(type, {}, pick(1, 20), 4 * pick(1, one_of({9, 9, 1100})), pick(1, 70));
+  check_any_convolution<ir::Conv>(type, 4);
+  check_any_convolution<ir::ConvTranspose>(type, 4);
+}
 
 TEST_P(Products, Winograd) {
   Geometry geometry{{{3, 3}, {1, 1}, {1, 1}, {pick(0, 2), pick(0, 2)}, {1, 1}}};
@@ -253,7 +280,7 @@ TEST_P(Products, Winograd) {
 }
 
 TEST_P(Products, EightBitSumsAreExactBeyondFloatPrecision) {
-  const Dims shape = {pick(1, 5), pick(3000, 3100), 1, 1};
+  const Dims shape = {pick(1, 5), pick(750, 775) * 4 + pick(0, 1), 1, 1};
   const bool is_conv = flip();
   Array in = make(one_of({DataType::int8, DataType::uint8}), is_conv ? shape : Dims{shape[0], shape[1]},
                   Layout::dense);
@@ -270,16 +297,16 @@ TEST_P(Products, EightBitSumsAreExactBeyondFloatPrecision) {
   expect_values(out, [&](const Dims&) { return shape[1] * largest * 127; });
 }
 
-TEST_P(Products, ConvTranspose) { check_any_convolution<ir::ConvTranspose>(); }
+TEST_P(Products, ConvTranspose) { check_any_convolution<ir::ConvTranspose>(factor_type()); }
 
 TEST_P(Products, Pool) {
   const int64_t channels = pick(1, 40);
   const Geometry geometry = any_geometry(channels, channels, false);
   const ir::Pool op{one_of({ir::Reduction::max, ir::Reduction::sum, ir::Reduction::mean}), geometry.window,
                     flip()};
-  Array in = make(any_floating_type(), geometry.input, Layout::channels_last);
+  Array in = make_part(any_floating_type(), geometry.input, Layout::channels_last);
   in.set(Dims(in.shape.size()), std::nan(""));
-  const Array out = make(in.type(), geometry.output, Layout::channels_last);
+  const Array out = make_part(in.type(), geometry.output, Layout::channels_last);
   run(op, {in}, {out});
   const auto reference = [&](const Dims& index) {
     double largest = -HUGE_VAL;

@@ -21,8 +21,9 @@ class Multiplier {
         kernels_(vector_kernels()),
         has_bias_(product.has_bias),
         has_residual_(product.has_residual),
-        has_small_integers_(product.output.type != blocked.panels.type),
-        tail_(product.tail, product.output.type),
+        has_small_integers_(blocked.factor_type == DataType::float32 && !is_floating(blocked.sum_type)),
+        stages_sums_(product.output.type != blocked.sum_type),
+        tail_(product, blocked.sum_type),
         element_size_(byte_size(blocked.panels.type)),
         product_(std::move(blocked)) {
     for (const Region& region : product_.regions) rows_ += region.positions.size();
@@ -30,7 +31,9 @@ class Multiplier {
     size_tasks();
   }
 
-  void operator()(const Arguments& arguments) const {
+  int64_t scratch_bytes() const { return stages_sums_ ? pool_->size() * staged_bytes() : 0; }
+
+  void operator()(const Arguments& arguments) {
     const ProductAddresses addresses(arguments, has_bias_, has_residual_);
     // Few rows are bound by reading the panels.
     const int64_t cycles =
@@ -38,12 +41,23 @@ class Multiplier {
     const bool skips_rows = arguments.row_ends != nullptr && product_.batches.size() == 1;
     const int64_t tasks =
         skips_rows ? divide_up(*arguments.row_ends, task_rows_) * column_blocks_ : task_count();
-    pool_->for_ranges(tasks, cycles, [&](int64_t begin, int64_t end, int /*worker*/) {
-      for (int64_t task = begin; task < end; ++task) run(task, addresses);
+    pool_->for_ranges(tasks, cycles, [&](int64_t begin, int64_t end, int worker) {
+      void* const sums = stages_sums_ ? advance(arguments.scratch, worker * staged_bytes()) : nullptr;
+      for (int64_t task = begin; task < end; ++task)
+        run(goes_back_ ? begin + end - 1 - task : task, addresses, sums);
     });
+    goes_back_ = alternates() && !goes_back_;
   }
 
  private:
+  int64_t staged_bytes() const { return round_up(task_rows_ * task_columns_ * element_size_, 64); }
+
+  /// A recurrent layer reads its weights again at once. If they just exceed the second cache, going back and
+  /// forth finds most of them there, where always going forth finds none.
+  bool alternates() const {
+    return rows_ <= 6 && product_.panels.bytes() > (1 << 19) && product_.panels.bytes() < (1 << 21);
+  }
+
   void slice_depth() {
     const int64_t depth = std::max<int64_t>(product_.panels.depth, 1);
     // Slices let the rows of a task stay in the cache; a single strip of rows does so anyway.
@@ -65,8 +79,10 @@ class Multiplier {
 
   void size_tasks() {
     const int64_t panels = divide_up(product_.panels.columns, kernels_.panel_width);
-    row_blocks_ = divide_up(rows_, slice_depth_ > kMaxDepth / 4 ? kMaxRows / 2 : kMaxRows);
-    column_blocks_ = divide_up(product_.panels.columns, kMaxColumns);
+    const bool is_roomy =
+        slice_depth_ > kMaxDepth / 4 || (tail_.has_program() && product_.panels.columns > kMaxColumns / 4);
+    row_blocks_ = divide_up(rows_, is_roomy ? kMaxRows / 2 : kMaxRows);
+    column_blocks_ = divide_up(product_.panels.columns, alternates() ? kMaxColumns / 4 : kMaxColumns);
     // Threads need several tasks each to finish together. Splitting the larger factor repeats less reading.
     const int64_t wanted = pool_->size() == 1 ? 1 : 4 * pool_->size();
     while (task_count() < wanted) {
@@ -122,7 +138,8 @@ class Multiplier {
             std::min(slice_depth_, panels.depth - first) * width * element_size_};
   }
 
-  void run(int64_t task, const ProductAddresses& addresses) const {
+  /// `sums` is null if they go straight to the output.
+  void run(int64_t task, const ProductAddresses& addresses, void* sums) const {
     const Panels& panels = product_.panels;
     const int64_t batch = task / (row_blocks_ * column_blocks_);
     const int64_t first_row = task / column_blocks_ % row_blocks_ * task_rows_;
@@ -134,6 +151,9 @@ class Multiplier {
     int64_t left_rows[kMaxRows];
     int64_t output_rows[kMaxRows];
     const int64_t piece_count = list_rows(first_row, rows, pieces, left_rows, output_rows);
+    int64_t sum_rows[kMaxRows];
+    for (int64_t row = 0; sums != nullptr && row < rows; ++row)
+      sum_rows[row] = row * (end_column - first_column);
 
     const auto at = [&](void* base, BlockedProduct::Operand operand, int64_t column) {
       return base == nullptr
@@ -149,7 +169,8 @@ class Multiplier {
         Block block{.left = at(addresses.left, BlockedProduct::left, product_.is_depthwise ? column : 0),
                     .left_step = product_.left_step,
                     .panel = matrix + column * panels.depth * element_size_,
-                    .out = at(addresses.output, BlockedProduct::output, column),
+                    .out = sums != nullptr ? advance(sums, (column - first_column) * element_size_)
+                                           : at(addresses.output, BlockedProduct::output, column),
                     .columns = std::min(kernels_.panel_width, end_column - column),
                     .bias = slice == 0 ? at(addresses.bias, BlockedProduct::bias, column) : nullptr,
                     .activation = is_last ? tail_.activation() : nullptr};
@@ -164,7 +185,7 @@ class Multiplier {
           const std::vector<Segment>& segments = slices_[piece->region * slice_count_ + slice];
           if (segments.empty() && slice > 0 && block.activation == nullptr) continue;
           block.left_rows = left_rows + piece->first;
-          block.out_rows = output_rows + piece->first;
+          block.out_rows = (sums != nullptr ? sum_rows : output_rows) + piece->first;
           block.rows = piece->count;
           block.segments = segments.data();
           block.segment_count = std::ssize(segments);
@@ -175,13 +196,13 @@ class Multiplier {
           } else if (product_.is_depthwise) {
             kernels_.multiply_depthwise(block);
           } else {
-            kernels_.multiply(block, panels.type);
+            kernels_.multiply(block, product_.factor_type);
           }
         }
       }
     }
-    tail_.apply(at(addresses.output, BlockedProduct::output, first_column), output_rows, rows,
-                end_column - first_column);
+    tail_.apply(addresses, sums, product_.batches.offset(BlockedProduct::output, batch) + first_column,
+                output_rows, rows, end_column - first_column);
   }
 
   std::shared_ptr<ThreadPool> pool_;
@@ -189,6 +210,7 @@ class Multiplier {
   bool has_bias_;
   bool has_residual_;
   bool has_small_integers_;
+  bool stages_sums_;
   Tail tail_;
   int64_t element_size_;
   BlockedProduct product_;
@@ -201,6 +223,7 @@ class Multiplier {
   int64_t task_columns_ = 1;
   int64_t row_blocks_ = 1;
   int64_t column_blocks_ = 1;
+  bool goes_back_ = false;
 };
 
 }  // namespace

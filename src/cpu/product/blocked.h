@@ -13,6 +13,8 @@ struct BlockedProduct {
   enum Operand : uint8_t { left, output, matrix, bias };
 
   Panels panels;
+  DataType factor_type;  ///< If narrower than the panels' type, each of their elements holds several.
+  DataType sum_type;
   bool is_depthwise = false;
   std::vector<Region> regions;
   int64_t left_step = 1;

@@ -6,7 +6,7 @@
 
 #include "base/format.h"
 #include "cpu/chain.h"
-
+#include "cpu/instruction_sets.h"
 #include "cpu/product/product.h"
 
 namespace tenon::cpu {
@@ -18,11 +18,6 @@ using Type = dnnl::memory::data_type;
 const dnnl::engine& engine() {
   static const dnnl::engine kEngine(dnnl::engine::kind::cpu, 0);
   return kEngine;
-}
-
-bool has_isa(dnnl::cpu_isa isa) {
-  const auto bits = static_cast<unsigned>(isa);
-  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & bits) == bits;
 }
 
 class SharedThreads final : public dnnl::threadpool_interop::threadpool_iface {
@@ -80,15 +75,13 @@ Type type_of(DataType type) {
 
 Layout layout_of(const View& view) { return {view.shape, type_of(view.type), view.strides}; }
 
-/// For a MatMul a matrix of all rows, and for a convolution channels-last.
+/// Dense: for a MatMul a matrix of all rows, and for a convolution channels-last.
 Layout activation_layout(const Product& product, const View& view) {
   using Tag = dnnl::memory::format_tag;
   if (product.window)
     return {view.shape, type_of(view.type), std::array{Tag::nwc, Tag::nhwc, Tag::ndhwc}[view.rank() - 3]};
-  const int64_t columns = view.shape.back();
-  const Nest rows = Nest::over({view}, axis_range(0, view.rank() - 1));
-  return layout_of(
-      {view.type, {rows.size(), columns}, {rows.axes.empty() ? columns : rows.axes[0].strides[0], 1}});
+  const int64_t rows = element_count({view.shape.begin(), view.shape.end() - 1});
+  return layout_of(dense_view(view.type, {rows, view.shape.back()}));
 }
 
 /// The right factor with oneDNN's axes: [groups,] output channels, input channels, window.
@@ -166,10 +159,15 @@ class OneDnnMethod final : public Method {
   std::string tactic() const override { return format("oneDNN {} {}", name_, type_); }
   DataType factor_type() const override { return type_; }
   DataType sum_type() const override { return is_floating(type_) ? DataType::float32 : DataType::int32; }
-  bool can_write(DataType type) const override { return is_floating(type) && type == type_; }
+  bool can_add(DataType type) const override { return is_floating(type) && type == type_; }
   // oneDNN's epilogues work in float32, which would round large integers.
   bool has_epilogue() const override { return is_floating(type_); }
-  bool can_apply(const ir::Program& tail) const override { return tail.empty() || activation_of(tail); }
+  bool can_read(const Product& product) const override { return product.is_dense(product.left); }
+  bool can_finish(const Product& product) const override {
+    const bool has_type = product.output.type == sum_type() || can_add(product.output.type);
+    return has_type && product.is_dense(product.output) && product.extras.empty() &&
+           (product.tail.empty() || (has_epilogue() && activation_of(product.tail)));
+  }
   bool may_refuse(const Product& product) const override { return product.window.has_value(); }
   int64_t packed_bytes(const Product& /*product*/) const override {
     return static_cast<int64_t>(weights_.get_size());
@@ -214,9 +212,10 @@ class OneDnnMethod final : public Method {
 std::unique_ptr<Method> onednn_method(Product typical) {
   const DataType type = typical.left.type;
   // Without VNNI, oneDNN's 8-bit products saturate at 16 bits.
-  const bool has_vnni = has_isa(dnnl::cpu_isa::avx512_core_vnni) ||
-                        (has_isa(dnnl::cpu_isa::avx2_vnni) && !has_isa(dnnl::cpu_isa::avx512_core));
-  const bool is_native = type == DataType::bfloat16 ? has_isa(dnnl::cpu_isa::avx512_core_bf16)
+  const bool has_vnni =
+      has_instructions(dnnl_cpu_isa_avx512_core_vnni) ||
+      (has_instructions(dnnl_cpu_isa_avx2_vnni) && !has_instructions(dnnl_cpu_isa_avx512_core));
+  const bool is_native = type == DataType::bfloat16 ? has_instructions(dnnl_cpu_isa_avx512_core_bf16)
                                                     : typical.right.type == DataType::int8 && has_vnni;
   const bool has_kind = typical.window ? !typical.window->is_transposed && typical.window->size.size() <= 3
                                        : typical.right.rank() == 2;

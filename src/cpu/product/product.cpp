@@ -17,7 +17,8 @@ class ProductKernel final : public native::Kernel {
         typical_(describe(symbols)),
         is_packed_once_(spec.inputs[1].is_weight && constant_dims(spec.inputs[1].shape) &&
                         constant_dims(spec.inputs[1].strides) && typical_.right.size() > 0),
-        method_(is_packed_once_ ? onednn_method(typical_) : nullptr) {
+        method_(is_packed_once_ ? word_method(typical_) : nullptr) {
+    if (is_packed_once_ && !method_) method_ = onednn_method(typical_);
     if (is_packed_once_ && !method_) method_ = winograd_method(typical_);
     if (!method_) method_ = direct_method(typical_);
   }
@@ -57,53 +58,71 @@ class ProductKernel final : public native::Kernel {
                           int64_t right_offset) const {
     const ir::Epilogue& epilogue = *epilogue_of(spec_.op);
     Chain chain(site);
-    Chain::Buffers inputs = {chain.converted(chain.input(0), method.factor_type()),
-                             {product.right, 1, right_offset}};
+    Chain::Buffers inputs = {readable_left(method, product, chain), {product.right, 1, right_offset}};
     if (!is_packed) {
       const Buffer packed = chain.temporary(dense_view(DataType::uint8, {method.packed_bytes(product)}));
       chain.add({std::exchange(inputs[1], packed)}, packed,
                 [&](const Site&) { return method.bind_packing(product); });
     }
-    const bool takes_tail = method.has_epilogue() && spec_.inputs.size() == epilogue.first_extra_input() &&
-                            method.can_apply(epilogue.tail);
-    const bool writes_output =
-        product.output.type == method.sum_type() || (takes_tail && method.can_write(product.output.type));
-    const Buffer sum = chain.result(writes_output ? product.output.type : method.sum_type());
+    product.left = inputs[0].view;
+    const DataType sum_type = method.sum_type();
     if (!method.has_epilogue()) product.drop_epilogue();
-    if (!takes_tail || !writes_output) product.tail = {};
-    if (product.has_bias)
-      inputs.push_back(chain.converted(chain.input(epilogue.bias_input()), method.sum_type()));
+    product.has_residual &= product.output.type == sum_type || method.can_add(product.output.type);
+    const Chain::Buffers extras = complete_tail(product, sum_type, chain);
+
+    const bool finishes = method.can_finish(product);
+    const bool can_hold_sums = product.output.type == sum_type && product.is_dense(product.output);
+    const Buffer sum =
+        finishes || can_hold_sums ? chain.output() : chain.temporary(product.dense(product.output, sum_type));
+    if (product.has_bias) inputs.push_back(chain.converted(chain.input(epilogue.bias_input()), sum_type));
     if (product.has_residual)
       inputs.push_back(chain.converted(chain.input(epilogue.residual_input()), sum.view.type));
+    Chain::Buffers terms = {sum};
+    Chain::Buffers& with_extras = finishes ? inputs : terms;
+    with_extras.insert(with_extras.end(), extras.begin(), extras.end());
+    ir::Program later;
+    if (!finishes) {
+      later = std::exchange(product.tail, {});
+      product.extras = {};
+    }
 
-    product.left = inputs[0].view;
     product.output = sum.view;
     LaunchPointer launch = method.bind(product);
     if (!launch) return nullptr;
     chain.add(inputs, sum, [&](const Site&) { return std::move(launch); });
-    if (product.tail.empty()) add_rest_of_epilogue(product, sum, chain);
+    if (!later.empty() || sum.operand < 0)
+      chain.add_output(terms, later.empty() ? ir::copy_program(sum_type) : later);
     return chain.finish();
   }
 
-  /// One pass for the tail, and for the terms that the method has not added.
-  void add_rest_of_epilogue(const Product& done, const Buffer& sum, Chain& chain) const {
-    const ir::Epilogue& epilogue = *epilogue_of(spec_.op);
-    Chain::Buffers terms = {sum};
-    if (epilogue.has_bias && !done.has_bias) {
-      Buffer& bias = terms.emplace_back(chain.input(epilogue.bias_input()));
-      bias.view = {bias.view.type, sum.view.shape, Dims(sum.view.rank())};
-      bias.view.strides[done.window ? 1 : sum.view.rank() - 1] = 1;
-    }
-    if (epilogue.has_residual && !done.has_residual) terms.push_back(chain.input(epilogue.residual_input()));
-    const int added = static_cast<int>(terms.size()) - 1;
-    if (added == 0 && epilogue.tail.empty()) return;
+  static Buffer readable_left(const Method& method, const Product& product, Chain& chain) {
+    if (method.can_read(product)) return chain.converted(chain.input(0), method.factor_type());
+    Buffer copy = chain.temporary(product.dense(product.left, method.factor_type()));
+    chain.add_copy(chain.input(0), copy);
+    return copy;
+  }
 
-    Formula formula(ir::register_type(sum.view.type));
+  /// Makes the product's tail also add the terms that its method will not, and gives its extras.
+  Chain::Buffers complete_tail(Product& product, DataType sum_type, const Chain& chain) const {
+    const ir::Epilogue& epilogue = *epilogue_of(spec_.op);
+    Chain::Buffers terms;
+    if (epilogue.has_bias && !product.has_bias) {
+      Buffer& bias = terms.emplace_back(chain.input(epilogue.bias_input()));
+      bias.view = {bias.view.type, product.output.shape, Dims(product.output.rank())};
+      bias.view.strides[product.channel_axis(bias.view)] = 1;
+    }
+    if (epilogue.has_residual && !product.has_residual)
+      terms.push_back(chain.input(epilogue.residual_input()));
+    const int added = static_cast<int>(terms.size());
+
+    Formula formula(sum_type);
     int total = formula.operand(0);
     for (int term = 1; term <= added; ++term)
       total = formula.apply(ir::ScalarOp::add, total, formula.operand(term));
-    chain.add_output(chain.inputs_from(epilogue.first_extra_input(), terms),
-                     formula.giving(formula.then(total, epilogue.tail, added)));
+    product.tail = added == 0 ? epilogue.tail : formula.giving(formula.then(total, epilogue.tail, added));
+    terms = chain.inputs_from(epilogue.first_extra_input(), terms);
+    for (const Buffer& term : terms) product.extras.push_back(term.view);
+    return terms;
   }
 
   Product describe(ir::SymbolValues symbols) const {
@@ -129,6 +148,21 @@ class ProductKernel final : public native::Kernel {
 };
 
 }  // namespace
+
+View Product::dense(const View& view, DataType type) const {
+  View ranked = view;
+  for (int axis = 0; axis < view.rank(); ++axis) ranked.strides[axis] = view.rank() + 1 - axis;
+  ranked.strides[channel_axis(view)] = 1;
+  return dense_like(ranked, type);
+}
+
+bool Product::is_dense(const View& view) const {
+  const Dims wanted = dense(view, view.type).strides;
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    if (view.shape[axis] > 1 && view.strides[axis] != wanted[axis]) return false;
+  }
+  return true;
+}
 
 std::shared_ptr<const native::Kernel> compile_product(const native::KernelSpec& spec,
                                                       ir::SymbolValues typical,

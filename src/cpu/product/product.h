@@ -20,12 +20,19 @@ struct Product {
 
   bool has_bias = false;
   bool has_residual = false;
-  /// Applied to the sum in place. It reads no other operand.
-  ir::Program tail;
+  ir::Program tail;  ///< Its operands are the sum, then the extras.
+  std::vector<View> extras;
+
+  /// Of the left factor or the output: its channels, or for a MatMul its last axis.
+  int channel_axis(const View& view) const { return window ? 1 : view.rank() - 1; }
+  /// Dense, with that axis innermost.
+  View dense(const View& view, DataType type) const;
+  bool is_dense(const View& view) const;
 
   void drop_epilogue() {
     has_bias = has_residual = false;
     tail = {};
+    extras = {};
   }
 };
 
@@ -35,6 +42,7 @@ struct ProductAddresses {
   void* packed;
   void* bias;      ///< May be null.
   void* residual;  ///< May be null.
+  void* const* extras;
   void* output;
 
   ProductAddresses(const Arguments& arguments, bool has_bias, bool has_residual)
@@ -42,6 +50,7 @@ struct ProductAddresses {
         packed(arguments.operands[1]),
         bias(has_bias ? arguments.operands[2] : nullptr),
         residual(has_residual ? arguments.operands[has_bias ? 3 : 2] : nullptr),
+        extras(&arguments.operands[2 + (has_bias ? 1 : 0) + (has_residual ? 1 : 0)]),
         output(arguments.operands.back()) {}
 };
 
@@ -53,12 +62,15 @@ class Method {
 
   /// The type that the left factor must have.
   virtual DataType factor_type() const = 0;
-  /// The type of the bias, and of the residual and the output unless can_write() allows the output's own.
+  /// The type of the bias, and of the residual unless can_add() allows its own.
   virtual DataType sum_type() const = 0;
-  virtual bool can_write(DataType /*type*/) const { return false; }
-  /// If not, it is given no bias, residual or tail.
+  virtual bool can_add(DataType /*residual*/) const { return false; }
+  /// If not, it is given no bias or residual.
   virtual bool has_epilogue() const { return true; }
-  virtual bool can_apply(const ir::Program& /*tail*/) const { return true; }
+  /// If not, it is given a dense copy of the left factor.
+  virtual bool can_read(const Product& /*product*/) const { return true; }
+  /// Whether it runs the tail and writes the output. If not, it is given no tail and a dense array of sums.
+  virtual bool can_finish(const Product& product) const = 0;
 
   /// Whether bind() may give null at other extents than the typical ones.
   virtual bool may_refuse(const Product& /*product*/) const { return false; }
@@ -73,6 +85,7 @@ class Method {
 /// Works for every product.
 std::unique_ptr<Method> direct_method(const Product& typical);
 /// These are for a right factor that is packed once. They give null where they would not be faster.
+std::unique_ptr<Method> word_method(const Product& typical);
 std::unique_ptr<Method> winograd_method(const Product& typical);
 std::unique_ptr<Method> onednn_method(Product typical);
 

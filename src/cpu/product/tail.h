@@ -2,9 +2,8 @@
 
 #include <optional>
 
-#include "cpu/product/activation.h"
+#include "cpu/product/product.h"
 #include "cpu/tile_program.h"
-#include "cpu/view.h"
 
 namespace tenon::cpu {
 
@@ -12,31 +11,32 @@ namespace tenon::cpu {
 /// are still in the cache.
 class Tail {
  public:
-  Tail(const ir::Program& program, DataType type)
-      : activation_(type == DataType::float32 && !program.empty() ? match_activation(program) : std::nullopt),
-        element_size_(byte_size(type)) {
-    if (!program.empty() && !activation_) program_.emplace(program, std::vector{type}, std::vector{type});
-  }
+  /// Whether an element's place in the output gives its place in each extra.
+  static bool can_follow(const Product& product);
+
+  Tail(const Product& product, DataType sum_type);
 
   const Activation* activation() const { return activation_ ? &*activation_ : nullptr; }
   bool has_program() const { return program_.has_value(); }
 
-  /// Finishes `columns` elements at each of the offsets, in place.
-  void apply(void* output, const int64_t* offsets, int64_t rows, int64_t columns) const {
-    if (!program_) return;
-    TileRunner runner(*program_);
-    for (int64_t first = 0, end = 1; first < rows; first = end++) {
-      const int64_t stride = end < rows ? offsets[end] - offsets[first] : columns;
-      while (end < rows && offsets[end] - offsets[end - 1] == stride) ++end;
-      runner.operand(0) = runner.operand(1) = {advance(output, offsets[first] * element_size_), stride, 1};
-      runner.run(end - first, columns);
-    }
-  }
+  /// Finishes `columns` elements of the output from `start` plus each of the offsets on. `sums` is a dense
+  /// matrix, or null if they lie in the output.
+  void apply(const ProductAddresses& addresses, void* sums, int64_t start, const int64_t* offsets,
+             int64_t rows, int64_t columns) const;
 
  private:
+  /// An operand as a matrix of all positions by channels.
+  struct Matrix {
+    int64_t row_stride;
+    int64_t column_stride;
+    int64_t element_size;
+  };
+
   std::optional<Activation> activation_;
-  int64_t element_size_;
   std::optional<TileProgram> program_;
+  int64_t sum_size_;
+  Matrix output_;
+  std::vector<Matrix> extras_;
 };
 
 }  // namespace tenon::cpu

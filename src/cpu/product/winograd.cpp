@@ -29,7 +29,7 @@ class TileConvolver {
   explicit TileConvolver(const Product& product)
       : product_(product),
         kernels_(vector_kernels()),
-        tail_(product.tail, DataType::float32),
+        tail_(product, DataType::float32),
         panels_(panels_of(product, kPlanes)),
         channels_(product.left.shape[1]),
         tiles_(tile_count(product.output)),
@@ -154,7 +154,7 @@ class TileConvolver {
         if (lines[count] >= 0) ++count;
       }
     }
-    tail_.apply(at(addresses.output, first_column), lines, count, end_column - first_column);
+    tail_.apply(addresses, nullptr, first_column, lines, count, end_column - first_column);
   }
 
   Product product_;
@@ -180,6 +180,9 @@ class WinogradMethod final : public Method {
   std::string tactic() const override { return own_tactic("winograd", stored_type_, DataType::float32); }
   DataType factor_type() const override { return DataType::float32; }
   DataType sum_type() const override { return DataType::float32; }
+  bool can_finish(const Product& product) const override {
+    return product.output.type == DataType::float32 && Tail::can_follow(product);
+  }
   int64_t packed_bytes(const Product& product) const override { return panels_of(product, kPlanes).bytes(); }
 
   LaunchPointer bind_packing(const Product& product) const override {

@@ -43,6 +43,40 @@ inline void transpose(float* to, int64_t to_stride, const float* from, int64_t f
   });
 }
 
+/// From planes, such as an image's colours, to their elements in turn.
+template <class T, int Planes>
+void interleave_planes(void* to, Strided from, int64_t count) {
+  using Element __attribute__((may_alias)) = T;
+  auto* __restrict out = static_cast<Element*>(to);
+  const auto* __restrict in = static_cast<const Element*>(from.data);
+  for (int64_t i = 0; i < count; ++i) {
+    TENON_UNROLL for (int plane = 0; plane < Planes; ++plane) {
+      out[i * Planes + plane] = in[plane * from.column_stride + i];
+    }
+  }
+}
+
+/// Null unless these are the planes of a common image, or the parts of a word.
+inline auto find_interleaving(int64_t planes, int64_t element_size) -> void (*)(void*, Strided, int64_t) {
+  if (element_size == 4 && planes == 3) return interleave_planes<uint32_t, 3>;
+  if (element_size == 2 && planes == 2) return interleave_planes<uint16_t, 2>;
+  return element_size == 1 && planes == 4 ? interleave_planes<uint8_t, 4> : nullptr;
+}
+
+inline void gather_rows(Strided to, const float* from, const int64_t* offsets, int64_t rows,
+                        int64_t columns) {
+  auto* out = static_cast<float*>(to.data);
+  if (columns == 1) {
+    for (int64_t row = 0; row < rows; ++row) std::memcpy(out + row * to.row_stride, from + offsets[row], 4);
+    return;
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    for_each_vector(columns, [&](int64_t at, int lanes) {
+      store(out + row * to.row_stride + at, load(from + offsets[row] + at, lanes), lanes);
+    });
+  }
+}
+
 template <class T>
 void copy_elements(Strided to, Strided from, int64_t rows, int64_t columns) {
   using Element __attribute__((may_alias)) = T;
@@ -69,6 +103,9 @@ void copy_elements(Strided to, Strided from, int64_t rows, int64_t columns) {
 }
 
 inline void copy(Strided to, Strided from, int64_t rows, int64_t columns, int64_t element_size) {
+  if (to.column_stride == 1 && to.row_stride == columns && from.row_stride == 1) {
+    if (const auto loop = find_interleaving(columns, element_size)) return loop(to.data, from, rows);
+  }
   // Only AVX-512 loads and stores a few lanes as cheaply as all.
   constexpr int64_t kNarrowest = kLanes == 16 ? 2 : 4;
   const bool has_runs = to.column_stride == 1 && (from.column_stride == 1 || from.column_stride == 0);

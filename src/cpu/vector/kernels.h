@@ -12,6 +12,36 @@ namespace tenon::cpu {
 /// One scalar operation over dense arrays. `out` may be an operand, but may not overlap one otherwise.
 using Loop = void (*)(void* out, const void* a, const void* b, const void* c, int64_t count);
 
+/// One operation of a Streak, on the value so far and a second operand. All are 32 bits wide.
+struct Link {
+  enum class Op : uint8_t {
+    add,
+    subtract,
+    subtract_from,
+    multiply,
+    divide,
+    at_least,  ///< This and `at_most` keep a NaN in the value, but not one in the operand.
+    at_most,
+    round,
+    add_integers,
+    subtract_integers,
+    to_float,
+  };
+
+  Op op;
+  int slot = -1;  ///< The operand's array, or -1 for the literal.
+  uint32_t literal = 0;
+};
+
+/// Cheap operations that each feed only the next, so that the value between them stays in registers.
+struct Streak {
+  float* out;
+  const void* in;
+  const Link* links;
+  int64_t link_count;
+  void* const* slots;
+};
+
 /// A matrix in memory. Strides count elements.
 struct Strided {
   void* data;
@@ -107,8 +137,13 @@ struct VectorKernels {
   Loop (*common_loop)(ir::ScalarOp op, DataType type);
   /// Between float32 and any other type.
   Loop (*float_cast)(DataType from, DataType to);
+  void (*run_streak)(const Streak& streak, int64_t count);
   void (*copy)(Strided to, Strided from, int64_t rows, int64_t columns, int64_t element_size);
+  /// Row i of `to` gets the `columns` floats at `from + offsets[i]`.
+  void (*gather_rows)(Strided to, const float* from, const int64_t* offsets, int64_t rows, int64_t columns);
 
+  /// With AVX-512's extensions, `type` may also be bfloat16, or uint8 for a panel of int8. Offsets and
+  /// lengths then count words of 32 bits, and the other arrays are float32 or int32.
   void (*multiply)(const Block& block, DataType type);
   /// For 8-bit integers held in floats, whose sums are exact up to kExactDepth. The other arrays are int32.
   void (*multiply_small_integers)(const Block& block, bool is_depthwise);

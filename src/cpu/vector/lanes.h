@@ -29,6 +29,7 @@ constexpr int kPanelVectors = 2;
 
 using Floats = float __attribute__((vector_size(4 * kLanes)));
 using Integers = int __attribute__((vector_size(4 * kLanes)));
+using Words = unsigned __attribute__((vector_size(4 * kLanes)));
 
 template <int... Index>
 constexpr Integers numbered(std::integer_sequence<int, Index...> /*indices*/) {
@@ -82,7 +83,11 @@ TENON_INLINE void for_each_vector(int64_t count, Visit visit) {
   if (start < count) visit(start, static_cast<int>(count - start));
 }
 
-TENON_INLINE Floats relu(Floats x) { return 0 > x ? Floats{} : x; }
+/// The same bits as unsigned integers, whose sums wrap.
+TENON_INLINE Words words_of(Floats x) { return reinterpret_cast<Words>(x); }
+TENON_INLINE Floats add_integers(Floats a, Floats b) {
+  return reinterpret_cast<Floats>(words_of(a) + words_of(b));
+}
 
 /// Ignores a NaN in `x`.
 TENON_INLINE Floats larger(Floats x, Floats than) { return x > than ? x : than; }

@@ -18,9 +18,34 @@ struct Lookahead {
   int64_t step;
 };
 
+/// What 32 bits of each factor hold. Depthwise ones are floats, and the left one has its own for each column.
+enum class Factors : uint8_t { floats, depthwise, bfloat16_pairs, byte_quads };
+
+/// The dot products are written as assembly, so that the compiler uses their extensions nowhere else.
+template <Factors Kind>
+TENON_INLINE void multiply_add(Floats& sum, Floats left, Floats right) {
+  if constexpr (Kind == Factors::floats || Kind == Factors::depthwise) sum += left * right;
+#ifdef __AVX512F__
+  Floats result = sum;
+  if constexpr (Kind == Factors::bfloat16_pairs)
+    asm("vdpbf16ps %2, %1, %0" : "+v"(result) : "v"(left), "v"(right));
+  if constexpr (Kind == Factors::byte_quads)
+    asm("vpdpbusd %2, %1, %0" : "+v"(result) : "v"(left), "v"(right));
+  sum = result;
+#endif
+}
+
+/// A word of narrow factors need not be aligned.
+TENON_INLINE Floats splat_word(const char* address) {
+  unsigned word = 0;
+  std::memcpy(&word, address, sizeof word);
+  return reinterpret_cast<Floats>(Words{} + word);
+}
+
 /// Rows `first` to `first + Rows` of a block, summed in registers.
-template <bool IsDepthwise, int Rows, int Vectors>
+template <Factors Kind, int Rows, int Vectors>
 void multiply_strip(const Block& block, int64_t first, Lookahead ahead) {
+  constexpr bool kIsDepthwise = Kind == Factors::depthwise;
   const int last_lanes = static_cast<int>(block.columns) - (Vectors - 1) * kLanes;
   const auto load_part = [&](const void* row, int64_t offset, int vector) __attribute__((always_inline)) {
     const float* from = static_cast<const float*>(row) + offset + vector * kLanes;
@@ -28,14 +53,14 @@ void multiply_strip(const Block& block, int64_t first, Lookahead ahead) {
   };
 
   Floats sums[Rows * Vectors];
-  const float* left[Rows];
+  const char* left[Rows];
   TENON_UNROLL for (int row = 0; row < Rows; ++row) {
-    left[row] = static_cast<const float*>(block.left) + block.left_rows[first + row];
+    left[row] = static_cast<const char*>(block.left) + 4 * block.left_rows[first + row];
     TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
       sums[row * Vectors + v] = block.bias != nullptr ? load_part(block.bias, 0, v) : Floats{};
     }
   }
-  if constexpr (!IsDepthwise) {
+  if constexpr (!kIsDepthwise) {
     const auto* needed_last = static_cast<const float*>(block.addend != nullptr ? block.addend : block.out);
     TENON_UNROLL for (int row = 0; row < Rows; ++row) {
       for (int at = 0; at < Vectors * kLanes; at += 16) {
@@ -47,16 +72,18 @@ void multiply_strip(const Block& block, int64_t first, Lookahead ahead) {
   const int64_t left_step = block.left_step;
   for (const Segment* segment = block.segments; segment != block.segments + block.segment_count; ++segment) {
     const float* right = static_cast<const float*>(block.panel) + segment->depth * Vectors * kLanes;
-    const float* const end = right + (IsDepthwise ? 1 : segment->length) * Vectors * kLanes;
+    const float* const end = right + (kIsDepthwise ? 1 : segment->length) * Vectors * kLanes;
     int64_t offset = segment->left;
     do {
       Floats factors[Vectors];
       TENON_UNROLL for (int v = 0; v < Vectors; ++v) factors[v] = load(right + v * kLanes);
-      if constexpr (!IsDepthwise && Vectors > 1) __builtin_prefetch(ahead.address, 0, 2);
+      if constexpr (!kIsDepthwise && Vectors > 1) __builtin_prefetch(ahead.address, 0, 2);
       TENON_UNROLL for (int row = 0; row < Rows; ++row) {
         TENON_UNROLL for (int v = 0; v < Vectors; ++v) {
-          sums[row * Vectors + v] +=
-              factors[v] * (IsDepthwise ? load_part(left[row], offset, v) : splat(left[row][offset]));
+          multiply_add<Kind>(
+              sums[row * Vectors + v],
+              kIsDepthwise ? load_part(left[row], offset, v) : splat_word(left[row] + 4 * offset),
+              factors[v]);
         }
       }
       ahead.address += ahead.step;
@@ -67,10 +94,12 @@ void multiply_strip(const Block& block, int64_t first, Lookahead ahead) {
 
   const int64_t* const out_rows = block.out_rows + first;
   if (block.addend != nullptr) {
-    TENON_UNROLL for (int i = 0; i < Rows * Vectors; ++i) sums[i] +=
-        load_part(block.addend, out_rows[i / Vectors], i % Vectors);
+    TENON_UNROLL for (int i = 0; i < Rows * Vectors; ++i) {
+      const Floats addend = load_part(block.addend, out_rows[i / Vectors], i % Vectors);
+      sums[i] = Kind == Factors::byte_quads ? add_integers(sums[i], addend) : sums[i] + addend;
+    }
   }
-  activate(block.activation, sums);
+  if constexpr (Kind != Factors::byte_quads) activate(block.activation, sums);
   auto* const out = static_cast<float*>(block.out);
   TENON_UNROLL for (int row = 0; row < Rows; ++row) {
     float* const to = out + out_rows[row];
@@ -79,17 +108,17 @@ void multiply_strip(const Block& block, int64_t first, Lookahead ahead) {
   }
 }
 
-template <bool IsDepthwise, int... Index>
+template <Factors Kind, int... Index>
 void multiply_strips(const Block& block, std::integer_sequence<int, Index...> /*shapes*/) {
   using Strip = void (*)(const Block&, int64_t, Lookahead);
   static constexpr Strip kStrips[] = {
-      multiply_strip<IsDepthwise, Index % kMaxStripRows + 1, Index / kMaxStripRows + 1>...};
+      multiply_strip<Kind, Index % kMaxStripRows + 1, Index / kMaxStripRows + 1>...};
   const int64_t vectors = (block.columns + kLanes - 1) / kLanes;
   const int64_t height = strip_rows(vectors);
 
   Lookahead ahead{static_cast<const char*>(block.panel), 0};
   int64_t depth = 0;
-  if (block.upcoming_bytes > 0 && !IsDepthwise) {
+  if (block.upcoming_bytes > 0 && Kind != Factors::depthwise) {
     for (int64_t i = 0; i < block.segment_count; ++i) depth += block.segments[i].length;
     const int64_t steps = depth * ((block.rows + height - 1) / height) + 1;
     ahead = {block.upcoming, scalar::min<int64_t>((block.upcoming_bytes + steps - 1) / steps, 64)};
@@ -104,10 +133,10 @@ void multiply_strips(const Block& block, std::integer_sequence<int, Index...> /*
   }
 }
 
-template <bool IsDepthwise>
-void multiply_floats(const Block& block) {
+template <Factors Kind>
+void multiply_in_strips(const Block& block) {
   constexpr int kShapes = (kPanelVectors - 1) * kMaxStripRows + strip_rows(kPanelVectors);
-  multiply_strips<IsDepthwise>(block, std::make_integer_sequence<int, kShapes>());
+  multiply_strips<Kind>(block, std::make_integer_sequence<int, kShapes>());
 }
 
 inline void multiply_small_integers(const Block& block, bool is_depthwise) {
@@ -124,7 +153,7 @@ inline void multiply_small_integers(const Block& block, bool is_depthwise) {
     part.rows = scalar::min(kRows, block.rows - first);
     part.upcoming = block.upcoming + block.upcoming_bytes * first / block.rows;
     part.upcoming_bytes = block.upcoming_bytes * part.rows / block.rows;
-    (is_depthwise ? multiply_floats<true> : multiply_floats<false>)(part);
+    (is_depthwise ? multiply_in_strips<Factors::depthwise> : multiply_in_strips<Factors::floats>)(part);
     for (int64_t row = 0; row < part.rows; ++row) {
       const int64_t offset = block.out_rows[first + row];
       for_each_vector(block.columns, [&](int64_t at, int lanes) {
@@ -168,7 +197,11 @@ void multiply_plainly(const Block& block) {
 
 inline void multiply(const Block& block, DataType type) {
   switch (type) {
-    case DataType::float32: return multiply_floats<false>(block);
+    case DataType::float32: return multiply_in_strips<Factors::floats>(block);
+#ifdef __AVX512F__
+    case DataType::bfloat16: return multiply_in_strips<Factors::bfloat16_pairs>(block);
+    case DataType::uint8: return multiply_in_strips<Factors::byte_quads>(block);
+#endif
     case DataType::float64: return multiply_plainly<double>(block);
     case DataType::int32: return multiply_plainly<uint32_t>(block);
     default: return multiply_plainly<uint64_t>(block);

@@ -5,6 +5,7 @@
 #include "cpu/vector/multiply.h"
 #include "cpu/vector/pool.h"
 #include "cpu/vector/rows.h"
+#include "cpu/vector/streak.h"
 #include "cpu/vector/winograd.h"
 #include "cpu/visit_type.h"
 
@@ -33,10 +34,12 @@ constexpr VectorKernels make_table(const char* name) {
           .panel_width = kPanelVectors * kLanes,
           .common_loop = common_loop,
           .float_cast = float_cast,
+          .run_streak = run_streak,
           .copy = copy,
+          .gather_rows = gather_rows,
           .multiply = multiply,
           .multiply_small_integers = multiply_small_integers,
-          .multiply_depthwise = multiply_floats<true>,
+          .multiply_depthwise = multiply_in_strips<Factors::depthwise>,
           .pool = pool,
           .winograd_filter = winograd_filter,
           .winograd_input = winograd_input,
