@@ -101,14 +101,14 @@ def onnxruntime(path: Path, inputs: Tensors, threads: int) -> Runtime:
     return _direct(lambda: session.run(None, arrays))
 
 
-def openvino(path: Path, inputs: Tensors, threads: int) -> Runtime:
+def openvino(path: Path, inputs: Tensors, threads: int, precision: str = "fp32") -> Runtime:
     # OpenVINO reports its use over the network unless this package is absent.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino as ov
 
     # Left alone, it computes in bf16 on processors with AMX and uses one thread of each core.
     settings = {
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision.replace("fp", "f"),
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
         "ENABLE_HYPER_THREADING": True,

@@ -12,6 +12,7 @@ namespace {
 constexpr int64_t kKeyBlock = 96;
 /// Up to this many queries would leave most lanes of a panel idle, so each goes alone.
 constexpr int64_t kFewQueries = 2;
+constexpr int64_t kLongSequence = 384;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 /// Takes one panel of queries through the keys block by block, with a running softmax, so that scores never
@@ -206,6 +207,18 @@ class Attender {
   std::vector<Dims> panel_rows_;  ///< For each width of a panel.
 };
 
+/// Every panel of queries reads all of a head's keys and values. They stay in the cache only if the other
+/// heads do not lie between them. Sequences still follow each other, as packed rows need.
+Chain::Buffer separate_heads(Chain& chain, const Chain::Buffer& input) {
+  const Dims& shape = input.view.shape;
+  if (input.view.strides[2] == shape[3]) return input;
+  const int64_t sequence = shape[2] * shape[3];
+  Chain::Buffer copy =
+      chain.temporary({DataType::float32, shape, {sequence, shape[0] * sequence, shape[3], 1}});
+  chain.add_copy(input, copy);
+  return copy;
+}
+
 }  // namespace
 
 LaunchPointer bind(const ir::Attention& op, const Site& site, ir::SymbolValues symbols) {
@@ -213,6 +226,9 @@ LaunchPointer bind(const ir::Attention& op, const Site& site, ir::SymbolValues s
     fail(Status::not_supported, "fused attention takes no float64");
   Chain chain(site);
   Chain::Buffers inputs = chain.inputs_from(0, {});
+  if (site.inputs[0].shape[2] >= kLongSequence && site.inputs[1].shape[2] >= kLongSequence) {
+    for (const int index : {1, 2}) inputs[index] = separate_heads(chain, inputs[index]);
+  }
   for (Chain::Buffer& input : inputs) input = chain.converted(input, DataType::float32);
   chain.add(inputs, chain.result(DataType::float32),
             [&](const Site& step) { return make_launch(Attender(op, step, symbols)); });

@@ -73,8 +73,13 @@ class Addressing {
     int64_t count;
   };
 
-  bool has_dense_words() const {
-    return plain_size_ == 4 && run_.strides[axes_.size()] == 1 && run_.strides.back() == 1;
+  /// Copies a batch to the plain tensor, unless its runs are better copied one by one.
+  bool gather_at_once(const Batch& batch) const {
+    const bool are_dense = batch.plain.column_stride == 1 && run_.strides.back() == 1;
+    if (batch.is_valid != nullptr || plain_size_ != 4 || (run_.extent > 16 && !are_dense)) return false;
+    vector_kernels().gather_rows(batch.plain, indexed_part({nullptr, batch.indexed}), batch.offsets,
+                                 batch.count, run_.extent);
+    return true;
   }
 
   template <class Visit>
@@ -110,7 +115,7 @@ class Addressing {
           are_valid &= add_indices(axis, indices[axis], start_of(axis), runs, offsets, is_valid);
         }
       }
-      visit(Batch{{advance(plain, start_of(count) * plain_size_), inner_.strides[count], 1},
+      visit(Batch{{advance(plain, start_of(count) * plain_size_), inner_.strides[count], run_.strides[count]},
                   advance(indexed, start_of(count + 1) * indexed_size_),
                   offsets,
                   are_valid ? nullptr : is_valid,
@@ -163,23 +168,20 @@ LaunchPointer bind_gather(const ir::Gather& op, const Site& site) {
   const Addressing addressing(op.sources, site.inputs[0], site.outputs[0],
                               {site.inputs.begin() + 1, site.inputs.end()}, false);
   return make_launch([=, pool = site.pool](const Arguments& arguments) {
-    pool->for_ranges(
-        addressing.run_count(), 6 + addressing.run_length() / 2, [&](int64_t begin, int64_t end, int) {
-          uint64_t zero = 0;
-          const auto read = [&](const Addressing::Run& run) {
-            if (run.indexed == nullptr) report_fault(arguments);
-            addressing.copy(addressing.plain_part(run),
-                            run.indexed != nullptr ? addressing.indexed_part(run) : Strided{&zero, 0, 0});
-          };
-          addressing.for_batches(begin, end, arguments.operands.back(), arguments.operands[0],
-                                 &arguments.operands[1], [&](const Addressing::Batch& batch) {
-                                   if (batch.is_valid != nullptr || !addressing.has_dense_words())
-                                     return addressing.for_runs(batch, read);
-                                   vector_kernels().gather_rows(
-                                       batch.plain, static_cast<const float*>(batch.indexed), batch.offsets,
-                                       batch.count, addressing.run_length());
-                                 });
-        });
+    uint64_t zero = 0;
+    const auto read = [&](const Addressing::Run& run) {
+      if (run.indexed == nullptr) report_fault(arguments);
+      addressing.copy(addressing.plain_part(run),
+                      run.indexed != nullptr ? addressing.indexed_part(run) : Strided{&zero, 0, 0});
+    };
+    const auto read_batch = [&](const Addressing::Batch& batch) {
+      if (!addressing.gather_at_once(batch)) addressing.for_runs(batch, read);
+    };
+    const int64_t cycles = 6 + addressing.run_length() / 2;
+    pool->for_ranges(addressing.run_count(), cycles, [&](int64_t begin, int64_t end, int /*worker*/) {
+      addressing.for_batches(begin, end, arguments.operands.back(), arguments.operands[0],
+                             &arguments.operands[1], read_batch);
+    });
   });
 }
 

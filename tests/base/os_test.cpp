@@ -37,6 +37,16 @@ TEST_F(Files, AMappingOutlivesAWriteToItsPath) {
   EXPECT_EQ(map_file(path_).text(), "");
 }
 
+TEST_F(Files, ReleasingPagesKeepsTheContentOfFilesAndOfOtherMemory) {
+  const std::string content(1 << 20, 'x');
+  write_file(path_, content);
+  const MappedFile mapped = map_file(path_);
+  release_file_pages(mapped.bytes.subspan(5, 9000));
+  release_file_pages(std::as_bytes(std::span(content)));
+  EXPECT_TRUE(mapped.text() == content);
+  EXPECT_EQ(content.find_first_not_of('x'), std::string::npos);
+}
+
 TEST_F(Files, AWriteKeepsLinksAndPermissions) {
   write_file(path_, "old");
   fs::permissions(path_, fs::perms::owner_read | fs::perms::owner_write);

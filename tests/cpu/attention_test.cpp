@@ -32,14 +32,15 @@ std::vector<double> weights_of(const ir::Attention& op, const std::vector<Array>
 
 TEST_P(Attention, MatchesSoftmaxOfProducts) {
   const DataType type = flip() ? DataType::float32 : one_of({DataType::float16, DataType::bfloat16});
-  const int64_t queries = pick(1, one_of({2, 20, 80}));
-  const int64_t keys = pick(0, queries <= 20 && flip() ? 220 : 12);
+  const bool is_long = GetParam() % 30 == 0;
+  const int64_t queries = is_long ? pick(384, 400) : pick(1, one_of({2, 20, 80}));
+  const int64_t keys = is_long ? pick(384, 400) : pick(0, queries <= 20 && flip() ? 220 : 12);
   const bool is_small = queries * keys < 300;
   const int64_t batch = pick(1, is_small ? 2 : 1);
-  const int64_t key_heads = pick(1, is_small ? 2 : 1);
-  const int64_t heads = key_heads * pick(1, 2);
-  const int64_t depth = pick(1, is_small ? 70 : 9);
-  const int64_t value_depth = pick(1, is_small ? 70 : 9);
+  const int64_t key_heads = is_long ? 2 : pick(1, is_small ? 2 : 1);
+  const int64_t heads = key_heads * pick(1, is_long ? 1 : 2);
+  const int64_t depth = pick(1, is_small ? 70 : (is_long ? 2 : 9));
+  const int64_t value_depth = pick(1, is_small ? 70 : (is_long ? 2 : 9));
   std::vector inputs = {make(type, {batch, heads, queries, depth}, Layout::rows),
                         make(type, {batch, key_heads, keys, depth}, Layout::rows),
                         make(type, {batch, key_heads, keys, value_depth}, Layout::rows)};

@@ -159,6 +159,14 @@ bool KernelTest::run(const ir::Op& op, const std::vector<Array>& inputs, const s
   const native::Memory scratch = dirty_memory(*device, launch->scratch_bytes());
   arguments.scratch = scratch.get();
   launch->run(arguments, nullptr);
+  // A product may differ in its second run, but not in its result.
+  if (epilogue_of(op) != nullptr) {
+    const Tensor first = outputs[0].storage.clone();
+    Tensor storage = outputs[0].storage;
+    std::memcpy(storage.data(), before[0].data(), storage.byte_size());
+    launch->run(arguments, nullptr);
+    EXPECT_EQ(std::memcmp(first.data(), storage.data(), storage.byte_size()), 0) << "a second run differs";
+  }
 
   for (size_t i = 0; i < outputs.size(); ++i) expect_gaps_unchanged(outputs[i], before[i]);
   return fault == arguments.fault_code;

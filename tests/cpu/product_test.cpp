@@ -221,7 +221,9 @@ TEST_P(Products, MatMul) {
 TEST_P(Products, MatMulOfManyBlocks) {
   Dims sizes = {pick(1, 12), pick(1, 12), pick(1, 12)};
   sizes[GetParam() % 3] = pick(500, 1200);
-  check_matmul(factor_type(), {}, sizes[0], sizes[1], sizes[2]);
+  // As in a recurrent layer, whose second run reads the weights backwards.
+  if (GetParam() % 20 == 0) sizes = {pick(1, 3), 200, pick(700, 800)};
+  check_matmul(GetParam() % 20 == 0 ? DataType::float32 : factor_type(), {}, sizes[0], sizes[1], sizes[2]);
 }
 
 /// Chains that an Activation can express, and ones that nearly look so.
@@ -275,6 +277,11 @@ TEST_P(Products, Winograd) {
                      is_large ? pick(40, 50) : pick(9, 12)};
   geometry.input = {geometry.output[0], pick(16, 40), geometry.output[2] + pick(-1, 2),
                     geometry.output[3] + pick(-1, 2)};
+  // A large filter that serves few tiles is transformed on the way.
+  if (GetParam() % 30 == 1) {
+    geometry.output = {1, pick(65, 70), 13, 13};
+    geometry.input = {1, pick(257, 260), 13, 13};
+  }
   check_convolution<ir::Conv>(one_of({DataType::float32, DataType::float16}), geometry, 1, true);
   EXPECT_TRUE(tactic().starts_with("winograd")) << tactic();
 }

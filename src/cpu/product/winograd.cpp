@@ -13,7 +13,10 @@ namespace {
 constexpr int64_t kSide = 4;
 constexpr int64_t kPixels = kSide * kSide;
 constexpr int64_t kPlanes = 36;
+constexpr int64_t kTaps = 9;
 constexpr int64_t kMaxTiles = 30;
+/// The channels of a filter that are transformed at once, where it is kept as its taps.
+constexpr int64_t kChannelBlock = 64;
 
 Panels panels_of(const Product& product, int64_t planes) {
   return {DataType::float32, 1, planes * product.right.shape[1], product.right.shape[0]};
@@ -26,11 +29,13 @@ int64_t tile_count(const View& output) {
 /// A task takes a block of tiles through all three stages, so that their transforms stay in the second cache.
 class TileConvolver {
  public:
-  explicit TileConvolver(const Product& product)
+  /// The packed filter has kPlanes planes, or kTaps if it is to be transformed on the way.
+  TileConvolver(const Product& product, int64_t planes)
       : product_(product),
         kernels_(vector_kernels()),
         tail_(product, DataType::float32),
-        panels_(panels_of(product, kPlanes)),
+        panels_(panels_of(product, planes)),
+        has_taps_(planes == kTaps),
         channels_(product.left.shape[1]),
         tiles_(tile_count(product.output)),
         zeros_(channels_) {
@@ -59,7 +64,7 @@ class TileConvolver {
   void operator()(const Arguments& arguments) const {
     const ProductAddresses addresses(arguments, product_.has_bias, product_.has_residual);
     const int64_t across = divide_up(panels_.columns, task_columns_);
-    const int64_t cycles = block_tiles_ * task_columns_ * panels_.depth / 24;
+    const int64_t cycles = block_tiles_ * task_columns_ * kPlanes * channels_ / 24;
     product_.pool->for_ranges(
         divide_up(tiles_, block_tiles_) * across, cycles, [&](int64_t begin, int64_t end, int worker) {
           float* const workspace = static_cast<float*>(arguments.scratch) + worker * workspace_floats();
@@ -70,7 +75,9 @@ class TileConvolver {
   }
 
  private:
-  int64_t workspace_floats() const { return kPlanes * (input_plane_ + sum_plane_); }
+  int64_t workspace_floats() const {
+    return kPlanes * (input_plane_ + sum_plane_) + (has_taps_ ? 6 * kChannelBlock * kernels_.panel_width : 0);
+  }
 
   /// The offset of each pixel of a square in `view`, or -1 outside it.
   void locate(int64_t tile, const View& view, int64_t side, const Dims& shift, int64_t* offsets) const {
@@ -97,27 +104,47 @@ class TileConvolver {
     }
   }
 
+  /// Multiplies each plane of the transformed inputs by that of one panel. The workspace follows the sums.
   void multiply(const float* packed, int64_t column, int64_t tiles, const float* transformed,
                 float* sums) const {
     const int64_t width = std::min(kernels_.panel_width, panels_.padded_columns() - column);
     const int64_t step = channels_ * width;
-    for (int64_t plane = 0; plane < kPlanes; ++plane) {
-      const Segment segment{plane * input_plane_, 0, channels_};
-      const int64_t start = column * panels_.depth + plane * step;
-      kernels_.multiply(
-          {.left = transformed,
-           .left_rows = input_rows_.data(),
-           .left_step = 1,
-           .panel = packed + start,
-           .segments = &segment,
-           .segment_count = 1,
-           .out = sums + plane * sum_plane_,
-           .out_rows = sum_rows_.data(),
-           .rows = tiles,
-           .columns = std::min(width, panels_.columns - column),
-           .upcoming = reinterpret_cast<const char*>(packed + (start + step) % panels_.matrix_size()),
-           .upcoming_bytes = step * int64_t{sizeof(float)}},
-          DataType::float32);
+    const int64_t start = column * panels_.depth;
+    const auto multiply_plane = [&](int64_t plane, int64_t first, int64_t channels, const float* panel,
+                                    int64_t upcoming, int64_t upcoming_floats) {
+      const Segment segment{plane * input_plane_ + first, 0, channels};
+      kernels_.multiply({.left = transformed,
+                         .left_rows = input_rows_.data(),
+                         .left_step = 1,
+                         .panel = panel,
+                         .segments = &segment,
+                         .segment_count = 1,
+                         .out = sums + plane * sum_plane_,
+                         .out_rows = sum_rows_.data(),
+                         .rows = tiles,
+                         .columns = std::min(width, panels_.columns - column),
+                         .addend = first > 0 ? sums + plane * sum_plane_ : nullptr,
+                         .upcoming = reinterpret_cast<const char*>(packed + upcoming % panels_.matrix_size()),
+                         .upcoming_bytes = upcoming_floats * int64_t{sizeof(float)}},
+                        DataType::float32);
+    };
+    if (!has_taps_) {
+      for (int64_t plane = 0, at = start; plane < kPlanes; ++plane, at += step)
+        multiply_plane(plane, 0, channels_, packed + at, at + step, step);
+      return;
+    }
+    float* const row = sums + kPlanes * sum_plane_;
+    for (int64_t first = 0; first < channels_; first += kChannelBlock) {
+      const int64_t channels = std::min(kChannelBlock, channels_ - first);
+      const int64_t count = channels * width;
+      const int64_t next = start + (first + channels < channels_ ? (first + channels) * width : kTaps * step);
+      for (int64_t plane = 0; plane < kPlanes; ++plane) {
+        if (plane % 6 == 0)
+          kernels_.winograd_filter(row, packed + start + first * width, step, count, plane / 6);
+        // Each plane fetches a quarter of one tap of the next block.
+        multiply_plane(plane, first, channels, row + plane % 6 * count,
+                       next + plane / 4 * step + plane % 4 * count / 4, count / 4);
+      }
     }
   }
 
@@ -161,6 +188,7 @@ class TileConvolver {
   const VectorKernels& kernels_;
   Tail tail_;
   Panels panels_;
+  bool has_taps_;
   int64_t channels_;
   int64_t tiles_;
   std::vector<float> zeros_;
@@ -173,9 +201,28 @@ class TileConvolver {
   int64_t sum_plane_ = 0;
 };
 
+/// From panels of taps to panels of planes.
+LaunchPointer bind_transform(const Panels& taps, const std::shared_ptr<ThreadPool>& pool) {
+  return make_launch([taps, pool](const Arguments& arguments) {
+    const int64_t whole = vector_kernels().panel_width;
+    const int64_t channels = taps.depth / kTaps;
+    const int64_t rows = 6 * divide_up(taps.columns, whole);
+    pool->for_ranges(rows, channels * whole, [&](int64_t begin, int64_t end, int /*worker*/) {
+      for (int64_t row = begin; row < end; ++row) {
+        const int64_t column = row / 6 * whole;
+        const int64_t count = channels * std::min(whole, taps.padded_columns() - column);
+        float* const panel = static_cast<float*>(arguments.operands[1]) + column * kPlanes * channels;
+        vector_kernels().winograd_filter(
+            panel + row % 6 * 6 * count,
+            static_cast<const float*>(arguments.operands[0]) + column * taps.depth, count, count, row % 6);
+      }
+    });
+  });
+}
+
 class WinogradMethod final : public Method {
  public:
-  explicit WinogradMethod(DataType stored_type) : stored_type_(stored_type) {}
+  WinogradMethod(DataType stored_type, int64_t planes) : stored_type_(stored_type), planes_(planes) {}
 
   std::string tactic() const override { return own_tactic("winograd", stored_type_, DataType::float32); }
   DataType factor_type() const override { return DataType::float32; }
@@ -183,38 +230,33 @@ class WinogradMethod final : public Method {
   bool can_finish(const Product& product) const override {
     return product.output.type == DataType::float32 && Tail::can_follow(product);
   }
-  int64_t packed_bytes(const Product& product) const override { return panels_of(product, kPlanes).bytes(); }
+  int64_t packed_bytes(const Product& product) const override { return panels_of(product, planes_).bytes(); }
 
   LaunchPointer bind_packing(const Product& product) const override {
     const View& filter = product.right;
     const View arranged{filter.type,
                         {3, 3, filter.shape[1], filter.shape[0]},
                         {filter.strides[2], filter.strides[3], filter.strides[1], filter.strides[0]}};
-    const Panels taps = panels_of(product, 9);
+    const Panels taps = panels_of(product, kTaps);
     Chain chain({product.pool, {arranged}, {{DataType::float32}}});
+    if (planes_ == kTaps) {
+      taps.add_packing(chain, chain.input(0), 0, chain.output());
+      return chain.finish();
+    }
     const Chain::Buffer packed_taps = chain.temporary(dense_view(DataType::float32, {taps.matrix_size()}));
     taps.add_packing(chain, chain.input(0), 0, packed_taps);
-    chain.add({packed_taps}, chain.output(), [&](const Site& site) {
-      return make_launch([taps, channels = filter.shape[1], pool = site.pool](const Arguments& arguments) {
-        const int64_t whole = vector_kernels().panel_width;
-        pool->for_ranges(divide_up(taps.columns, whole), channels * whole * 16,
-                         [&](int64_t begin, int64_t end, int) {
-                           for (int64_t column = begin * whole; column < end * whole; column += whole) {
-                             vector_kernels().winograd_filter(
-                                 static_cast<float*>(arguments.operands[1]) + column * kPlanes * channels,
-                                 static_cast<const float*>(arguments.operands[0]) + column * taps.depth,
-                                 channels * std::min(whole, taps.padded_columns() - column));
-                           }
-                         });
-      });
-    });
+    chain.add({packed_taps}, chain.output(),
+              [&](const Site& site) { return bind_transform(taps, site.pool); });
     return chain.finish();
   }
 
-  LaunchPointer bind(const Product& product) const override { return make_launch(TileConvolver(product)); }
+  LaunchPointer bind(const Product& product) const override {
+    return make_launch(TileConvolver(product, planes_));
+  }
 
  private:
   DataType stored_type_;
+  int64_t planes_;
 };
 
 }  // namespace
@@ -228,12 +270,13 @@ std::unique_ptr<Method> winograd_method(const Product& typical) {
   }
   const int64_t channels = typical.right.shape[1];
   const int64_t columns = typical.right.shape[0];
-  // The weights grow fourfold, so large ones must each serve many tiles to be worth their memory.
-  const int64_t least_tiles = channels * columns > 256 * 256 ? 64 : (channels * columns > 128 * 128 ? 16 : 9);
+  const bool is_large = channels * columns > 128 * 128;
   const int64_t tiles = tile_count(typical.output);
-  const bool is_worthwhile = std::min(channels, columns) >= 16 && tiles >= least_tiles &&
+  const bool is_worthwhile = std::min(channels, columns) >= 16 && tiles >= (is_large ? 16 : 9) &&
                              typical.output.size() / columns >= tiles * kPixels / 2;
-  return is_worthwhile ? std::make_unique<WinogradMethod>(typical.left.type) : nullptr;
+  // Transformed weights are four times as large, so large ones must serve many tiles to be worth keeping.
+  const int64_t planes = is_large && tiles < 64 ? kTaps : kPlanes;
+  return is_worthwhile ? std::make_unique<WinogradMethod>(typical.left.type, planes) : nullptr;
 }
 
 }  // namespace tenon::cpu

@@ -63,17 +63,22 @@ inline auto find_interleaving(int64_t planes, int64_t element_size) -> void (*)(
   return element_size == 1 && planes == 4 ? interleave_planes<uint8_t, 4> : nullptr;
 }
 
-inline void gather_rows(Strided to, const float* from, const int64_t* offsets, int64_t rows,
-                        int64_t columns) {
-  auto* out = static_cast<float*>(to.data);
-  if (columns == 1) {
-    for (int64_t row = 0; row < rows; ++row) std::memcpy(out + row * to.row_stride, from + offsets[row], 4);
+inline void gather_rows(Strided to, Strided from, const int64_t* offsets, int64_t rows, int64_t columns) {
+  auto* const out = static_cast<float*>(to.data);
+  const auto* const in = static_cast<const float*>(from.data);
+  if (columns > 1 && to.column_stride == 1 && from.column_stride == 1) {
+    for (int64_t row = 0; row < rows; ++row) {
+      for_each_vector(columns, [&](int64_t at, int lanes) {
+        store(out + row * to.row_stride + at, load(in + offsets[row] + at, lanes), lanes);
+      });
+    }
     return;
   }
-  for (int64_t row = 0; row < rows; ++row) {
-    for_each_vector(columns, [&](int64_t at, int lanes) {
-      store(out + row * to.row_stride + at, load(from + offsets[row] + at, lanes), lanes);
-    });
+  for (int64_t column = 0; column < columns; ++column) {
+    for (int64_t row = 0; row < rows; ++row) {
+      std::memcpy(out + row * to.row_stride + column * to.column_stride,
+                  in + offsets[row] + column * from.column_stride, sizeof(float));
+    }
   }
 }
 

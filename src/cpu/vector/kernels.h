@@ -139,8 +139,8 @@ struct VectorKernels {
   Loop (*float_cast)(DataType from, DataType to);
   void (*run_streak)(const Streak& streak, int64_t count);
   void (*copy)(Strided to, Strided from, int64_t rows, int64_t columns, int64_t element_size);
-  /// Row i of `to` gets the `columns` floats at `from + offsets[i]`.
-  void (*gather_rows)(Strided to, const float* from, const int64_t* offsets, int64_t rows, int64_t columns);
+  /// Copies floats, where row i of `from` starts at `offsets[i]`.
+  void (*gather_rows)(Strided to, Strided from, const int64_t* offsets, int64_t rows, int64_t columns);
 
   /// With AVX-512's extensions, `type` may also be bfloat16, or uint8 for a panel of int8. Offsets and
   /// lengths then count words of 32 bits, and the other arrays are float32 or int32.
@@ -153,8 +153,8 @@ struct VectorKernels {
   /// The largest, or the sum over `divisor`, of the taps that a block's segments name. It has no panel.
   void (*pool)(const Block& block, bool takes_largest, float divisor);
 
-  /// From 9 planes of `count` weights, which are whole vectors, to 36.
-  void (*winograd_filter)(float* out, const float* in, int64_t count);
+  /// From 9 planes of `count` weights, which are whole vectors, to one row of the 6 x 6 planes.
+  void (*winograd_filter)(float* out, const float* in, int64_t in_stride, int64_t count, int64_t row);
   /// From 36 pixels to 36 planes. It writes whole vectors.
   void (*winograd_input)(float* out, int64_t plane_stride, const float* const* pixels, int64_t channels);
   void (*winograd_output)(const WinogradOutput& tile);

@@ -30,20 +30,25 @@ TENON_INLINE void transform_square(Read read, Transform transform, Write write) 
   }
 }
 
-inline void winograd_filter(float* out, const float* in, int64_t count) {
-  const auto transform = [](const Floats* g, Floats* t) {
-    const Floats even_a = (g[0] + 0.5F * g[2]) * (-2.0F / 3);
-    const Floats even_b = (g[0] + 2.0F * g[2]) * (1.0F / 6);
-    t[0] = g[0];
-    t[1] = even_a - (2 * kA / 3) * g[1];
-    t[2] = even_a + (2 * kA / 3) * g[1];
-    t[3] = even_b + (kB / 6) * g[1];
-    t[4] = even_b - (kB / 6) * g[1];
-    t[5] = g[2];
-  };
+inline void winograd_filter(float* out, const float* in, int64_t in_stride, int64_t count, int64_t row) {
+  constexpr float kRows[6][3] = {{1, 0, 0},
+                                 {-2.0F / 3, -2 * kA / 3, -1.0F / 3},
+                                 {-2.0F / 3, 2 * kA / 3, -1.0F / 3},
+                                 {1.0F / 6, kB / 6, 1.0F / 3},
+                                 {1.0F / 6, -kB / 6, 1.0F / 3},
+                                 {0, 0, 1}};
+  const auto [top, middle, bottom] = kRows[row];
   for (int64_t at = 0; at < count; at += kLanes) {
-    transform_square<3, 6>([&](int i) { return load(in + i * count + at); }, transform,
-                           [&](int i, Floats x) { store(out + i * count + at, x); });
+    Floats g[3];
+    TENON_UNROLL for (int x = 0; x < 3; ++x) {
+      const float* const tap = in + x * in_stride + at;
+      g[x] = top * load(tap) + middle * load(tap + 3 * in_stride) + bottom * load(tap + 6 * in_stride);
+    }
+    store(out + at, g[0]);
+    TENON_UNROLL for (int x = 1; x < 5; ++x) {
+      store(out + x * count + at, kRows[x][0] * g[0] + kRows[x][2] * g[2] + kRows[x][1] * g[1]);
+    }
+    store(out + 5 * count + at, g[2]);
   }
 }
 
