@@ -38,9 +38,7 @@ class GeneratedLaunch final : public native::Launch {
   void update(cudaGraphExec_t graph, cudaGraphNode_t node, const native::Arguments& arguments);
 
   /// Whether it can take the other's graph node, whose attributes are fixed.
-  bool can_replace(const GeneratedLaunch& other) const {
-    return geometry_.cluster == other.geometry_.cluster;
-  }
+  bool can_replace(const GeneratedLaunch& other) const { return function_ == other.function_; }
 
   int64_t weight_bytes() const { return geometry_.weight_bytes; }
   /// Has the kernel bring a later kernel's weights into the L2 cache.

@@ -140,6 +140,9 @@ Tactics hopper_tactics(const KernelSpec& spec, Toolbox& toolbox) {
          [gpu = toolbox.gpu, problem, tiling, operations](ir::SymbolValues symbols) {
            return tiling.estimate(problem.size(symbols), operations, gpu);
          }});
+    // If only skinny kernels win, more rows must not fall to the plain one, where no library can take over.
+    tactics.back().is_fallback =
+        (uses_moments(spec) || spec.has_packed_rows) && tactics.back().name == "hopper_2x64x128";
   }
   return tactics;
 }
