@@ -124,12 +124,16 @@ Engine build_engine(const Flags& flags, const Network& network) {
                        .refittable = flags.has("refit"),
                        .strip_weights = flags.has("stripWeights"),
                        .mark_debug = flags.items("markDebug"),
+                       .plugins = flags.items("plugins"),
                        .progress = console_progress(false),
                        .logger = logger(flags.has("verbose"))};
   options.pin_fp32 = pins_of(flags, network, options.precision);
   add_io_formats(flags, "inputIOFormats", network.inputs(), options);
   add_io_formats(flags, "outputIOFormats", network.outputs(), options);
-  const std::optional<TimingCache> cache = timing_cache_of(flags.text("timingCacheFile"));
+  const bool is_tensorrt = options.backend == Backend::tensorrt;
+  if (is_tensorrt) options.tensorrt_timing_cache = flags.text("timingCacheFile");
+  const std::optional<TimingCache> cache =
+      is_tensorrt ? std::nullopt : timing_cache_of(flags.text("timingCacheFile"));
   const Stopwatch watch;
   Engine engine = build(network, options, cache.value_or(TimingCache()));
   inform("Engine built in {:g} sec.", watch.seconds());
@@ -143,6 +147,7 @@ Engine load_engine(const Flags& flags) {
   const Stopwatch watch;
   Engine engine = Engine::load(flags.text("loadEngine"), {.backend = backend_of(flags),
                                                           .device = flags.integer("device", 0, 0),
+                                                          .plugins = flags.items("plugins"),
                                                           .progress = console_progress(false),
                                                           .logger = logger(flags.has("verbose"))});
   inform("Engine deserialized in {:g} sec.", watch.seconds());

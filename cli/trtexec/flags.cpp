@@ -29,10 +29,11 @@ constexpr Flag kFlags[] = {
     {"verbose", general, "also print each binding, and each layer's kernel"},
     {"onnx=FILE", general, "the model to build"},
     {"saveEngine=FILE", general, "save a Tenon engine"},
-    {"loadEngine=FILE", general, "load a Tenon engine"},
+    {"loadEngine=FILE", general, "load a Tenon engine or a TensorRT plan"},
     {"skipInference|buildOnly", general, "stop before timing"},
     {"backend=cpu|cuda|tensorrt", general, "Tenon's own flag; default: cuda if a GPU is usable, else cpu"},
     {"device=N", general, "the GPU"},
+    {"plugins|staticPlugins|dynamicPlugins=FILE", general, "a plugin library, for the tensorrt back end"},
 
     {"fp16", build, "store activations in fp16"},
     {"bf16", build, "store activations in bf16"},
@@ -99,7 +100,6 @@ constexpr Flag kFlags[] = {
     {"sparsity=MODE", refused, "Tenon has no sparse kernels"},
     {"layerOutputTypes=LIST", refused, "use --layerPrecisions to keep nodes in fp32"},
     {"useDLACore=N", refused, "Tenon does not run on a DLA"},
-    {"plugins|staticPlugins|dynamicPlugins=FILE", refused, "Tenon does not load TensorRT plugins"},
     {"batch|maxBatch=N", refused, "give the batch in --shapes"},
 };
 

@@ -50,7 +50,8 @@ const TensorRt& tensorrt() {
 }
 
 std::string build_plan(const onnx::Model& model, const BuildOptions& options) {
-  if (tensorrt().builds_without_gpu()) return tensorrt().build_plan(model, options);
+  // Without a driver, a refittable build fails deep inside TensorRT for RTX.
+  if (tensorrt().builds_without_gpu() && !options.refittable) return tensorrt().build_plan(model, options);
   std::string plan;
   open_gpu(options.device).as_current([&] { plan = tensorrt().build_plan(model, options); });
   return plan;

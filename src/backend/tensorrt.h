@@ -42,7 +42,7 @@ inline constexpr const char* kOpenTensorRt = "tenon_open_tensorrt";
 /// keeps the line that it first opened.
 const TensorRt& tensorrt();
 
-/// Needs no GPU if the line does not.
+/// Needs no GPU if the line does not, unless the plan is refittable.
 std::string build_plan(const onnx::Model& model, const BuildOptions& options);
 
 }  // namespace tenon::backend

@@ -116,7 +116,7 @@ void mark_tensors(const ParsedNetwork& parsed, const BuildOptions& options, cons
 
 }  // namespace
 
-std::string build_plan(const PreparedModel& model, const BuildOptions& options) {
+std::string build_plan(const PreparedModel& model, const BuildOptions& options, Target target) {
   Errors errors;
   const Errors::Scope scope(errors, &options.logger);
   library::load_plugins(options.plugins);
@@ -134,6 +134,7 @@ std::string build_plan(const PreparedModel& model, const BuildOptions& options) 
   const auto config = errors.own(parsed.builder().createBuilderConfig(), "create a builder's settings");
   config->setProfilingVerbosity(nv::ProfilingVerbosity::kDETAILED);
   line::configure(*config, parsed.network(), options);
+  if (target == Target::current_gpu) errors.check(line::target_current_gpu(*config), "build for this GPU");
   line::set_monitor(*config, monitor);
   add_profiles(*config, parsed, options.profiles, errors);
 

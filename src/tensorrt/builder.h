@@ -4,7 +4,10 @@
 
 namespace tenon::tensorrt {
 
-/// On the calling thread's current GPU.
-std::string build_plan(const PreparedModel& model, const BuildOptions& options);
+/// Which GPUs a plan is for, where the line gives a choice.
+enum class Target { current_gpu, any_gpu };
+
+/// On the calling thread's current GPU, if the line needs one.
+std::string build_plan(const PreparedModel& model, const BuildOptions& options, Target target);
 
 }  // namespace tenon::tensorrt

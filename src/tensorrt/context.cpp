@@ -63,6 +63,7 @@ class Context final : public backend::Context {
  private:
   /// What has been set on `context_`, where setting it again has a cost or cannot be undone.
   struct Installed {
+    bool has_shapes = false;
     bool has_profiler = false;
     bool has_listener = false;
     bool listens_to_unfused = false;
@@ -84,10 +85,15 @@ class Context final : public backend::Context {
     if (has_enqueued_) gpu_.synchronize_event(last_enqueue_.get());
   }
 
+  bool is_stale() const { return !context_ || generation_ != engine_.generation(); }
+
   void open() {
+    wait_for_last_enqueue();
+    // First, since an older plan's profile may serve only one context.
+    context_.reset();
+    generation_ = engine_.generation();
     std::unique_ptr<nv::IExecutionContext> context = engine_.open_context(errors_);
     errors_.check(context->setTemporaryStorageAllocator(&callbacks_), "take an allocator");
-    wait_for_last_enqueue();
     context_ = std::move(context);
     installed_ = {};
   }
@@ -104,6 +110,7 @@ class Context final : public backend::Context {
 
   void apply_shapes() {
     is_warm_ = false;
+    if (is_stale()) open();
     select_profile();
     for (size_t index = 0; index < input_count_; ++index) {
       const backend::IoTensor& input = tensors_[index];
@@ -120,6 +127,7 @@ class Context final : public backend::Context {
                   Status::invalid_argument);
     for (size_t index = input_count_; index < tensors_.size(); ++index) resolve_output(index);
     resolution_.memory_bytes = engine_.memory_bytes(profile_).value_or(0);
+    installed_.has_shapes = true;
   }
 
   void resolve_output(size_t index) {
@@ -148,7 +156,7 @@ class Context final : public backend::Context {
     if (std::ranges::any_of(resolution_.output_shapes, follows_data))
       fail(Status::not_supported,
            "the size of an output follows the data, so the enqueue cannot be captured");
-    if (!is_warm_ || installed_.has_profiler) {
+    if (!is_warm_ || is_stale() || installed_.has_profiler) {
       fail(Status::invalid_state,
            "TensorRT finishes its set-up in the first enqueue at new shapes; enqueue once before capturing");
     }
@@ -214,10 +222,8 @@ class Context final : public backend::Context {
   void launch(const backend::Run& run) {
     if (run.is_capturing) check_capturable();
     // The headers give no way to take a profiler off, and with one every enqueue waits.
-    if (installed_.has_profiler && !run.times_layers) {
-      open();
-      apply_shapes();
-    }
+    if (installed_.has_profiler && !run.times_layers) open();
+    if (is_stale() || !installed_.has_shapes) apply_shapes();
     bind(run);
     set_observers(run);
     set_options(run);
@@ -251,6 +257,7 @@ class Context final : public backend::Context {
   Errors errors_;
   EnqueueCallbacks callbacks_;
   Installed installed_;
+  int generation_ = 0;
   std::unique_ptr<nv::IExecutionContext> context_;
 };
 

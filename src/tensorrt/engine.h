@@ -32,6 +32,8 @@ class Engine final : public backend::Engine {
   // For its contexts.
   const backend::Gpu& gpu() const { return gpu_; }
   const std::vector<std::string>& debug_tensors() const { return debug_tensors_; }
+  /// Changes whenever the contexts that are open can no longer be used.
+  int generation() const { return generation_; }
   /// The context reports to `errors`.
   std::unique_ptr<nv::IExecutionContext> open_context(Errors& errors);
   /// A context cannot be more verbose than its plan.
@@ -69,6 +71,7 @@ class Engine final : public backend::Engine {
   NamedTensors values_;
   bool was_stripped_ = false;
   bool is_refitted_ = false;
+  std::atomic<int> generation_ = 0;
 };
 
 /// Runs a destructor's calls with the GPU current, and without if it has failed for good.

@@ -117,6 +117,7 @@ void Engine::apply(const NamedTensors& values, int max_threads, bool& has_begun)
            join(missing, "', '"));
     }
     has_begun = true;
+    if (!line::kContextsSurviveRefit) ++generation_;
     errors_.check(refitter->refitCudaEngine(), "refit the engine");
   };
   if (model_ && line::kHasParserRefitter) {

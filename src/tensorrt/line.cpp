@@ -160,6 +160,15 @@ void configure(nv::IBuilderConfig& config, nv::INetworkDefinition& network, cons
 #endif
 }
 
+bool target_current_gpu(nv::IBuilderConfig& config) {
+#ifdef TRT_MAJOR_RTX
+  return config.setNbComputeCapabilities(1) &&
+         config.setComputeCapability(nv::ComputeCapability::kCURRENT, 0);
+#else
+  return true;
+#endif
+}
+
 bool set_values(nv::IOptimizationProfile& profile, const char* input, nv::OptProfileSelector bound,
                 const Dims& values) {
   const auto count = static_cast<int32_t>(values.size());

@@ -34,6 +34,7 @@ inline constexpr bool kBuildsWithoutGpu = kIsRtx;
 inline constexpr bool kHasPrecisionFlags = TENON_TENSORRT_LEVEL < 1100;
 inline constexpr bool kHasDebugTensors = TENON_TENSORRT_LEVEL >= 1000;
 inline constexpr bool kHasUnfusedTensors = TENON_TENSORRT_LEVEL >= 1012;
+inline constexpr bool kContextsSurviveRefit = TENON_TENSORRT_LEVEL >= 1000;
 inline constexpr bool kHasParserRefitter = TENON_TENSORRT_LEVEL >= 1000;
 
 // The library.
@@ -116,6 +117,8 @@ std::optional<Location> location_of(const nv::ITensor& tensor);
 std::string node_name(const nvonnxparser::IParserError& error);
 /// Sets precision, pinned nodes, refitting and stripping, and lifts the limits that a line has by default.
 void configure(nv::IBuilderConfig& config, nv::INetworkDefinition& network, const BuildOptions& options);
+/// Without this, RTX builds for the GPUs from Ampere on. The other lines always build for the current one.
+bool target_current_gpu(nv::IBuilderConfig& config);
 bool set_values(nv::IOptimizationProfile& profile, const char* input, nv::OptProfileSelector bound,
                 const Dims& values);
 /// Also marks the tensors that survive fusion, where the line can.

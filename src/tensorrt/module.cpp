@@ -29,7 +29,7 @@ class Runtime final : public backend::Runtime {
     const PreparedModel source = prepared(*model, options);
     std::string& plan = cache["plan"];
     const bool is_cached = !plan.empty();
-    if (!is_cached) gpu_.as_current([&] { plan = build_plan(source, options); });
+    if (!is_cached) gpu_.as_current([&] { plan = build_plan(source, options, Target::current_gpu); });
     auto engine = std::make_unique<Engine>(plan, &source, options, gpu_);
     // A cached plan has the weights of its build, and the model those of the last refit. A stripped one also
     // lacks the parser's own constants, which must not wait for a refit that nobody can give.
@@ -57,7 +57,7 @@ class Module final : public backend::TensorRt {
   }
 
   std::string build_plan(const onnx::Model& model, const BuildOptions& options) const override {
-    return tensorrt::build_plan(prepared(model, options), options);
+    return tensorrt::build_plan(prepared(model, options), options, Target::any_gpu);
   }
 
   backend::LoadedPlan load_plan(std::string_view plan, const BuildOptions& options,

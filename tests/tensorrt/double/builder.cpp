@@ -124,6 +124,17 @@ struct Config final : Object<nv::IBuilderConfig, api::StubVBuilderConfig> {
     cache.content += '+';
     return cache.is_used = true;
   }
+#ifdef TRT_MAJOR_RTX
+  bool setNbComputeCapabilities(int32_t count) noexcept override {
+    capability_count = count;
+    return true;
+  }
+  bool setComputeCapability(nv::ComputeCapability /*capability*/, int32_t index) noexcept override {
+    require_gpu();
+    return require(index < capability_count, "the number of compute capabilities is set first");
+  }
+  int capability_count = 0;
+#endif
 #if LEVEL >= 1000
   void setProgressMonitor(nv::IProgressMonitor* given) noexcept override { monitor = given; }
 #else

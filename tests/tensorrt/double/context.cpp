@@ -141,6 +141,7 @@ class FakeContext final : public Object<nv::IExecutionContext, api::StubVExecuti
 
   bool enqueueV3(cudaStream_t stream) noexcept override {
     require_gpu();
+    require(LEVEL >= 1000 || refits_ == engine_.refits, "on 8.6, no context is used after a refit");
     require(!is_switching_, "an enqueue is ordered after a switch of profile");
     require(!engine_.lacks_weights, "a stripped engine is refitted before it runs");
     if (is_failing("enqueue") || !check_addresses()) return false;
@@ -259,6 +260,7 @@ class FakeContext final : public Object<nv::IExecutionContext, api::StubVExecuti
   }
 
   FakeEngine& engine_;
+  const int refits_ = engine_.refits;
   Context inference_;
   Context runner_;
   Job job_;

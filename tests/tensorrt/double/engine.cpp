@@ -83,6 +83,7 @@ class FakeRefitter final : public Object<nv::IRefitter, api::StubVRefitter> {
     for (const auto& [name, values] : staged_) engine_.blueprint.refitted[name] = values.clone();
     refit(engine_.cpu, staged_);
     engine_.lacks_weights = false;
+    ++engine_.refits;
     return !is_failing("refit");
   }
 

@@ -106,6 +106,7 @@ class FakeEngine final : public Object<nv::ICudaEngine, api::StubVCudaEngine> {
   std::vector<std::string> names;
   bool lacks_weights;
   int enqueues_in_flight = 0;
+  int refits = 0;
 
  private:
   nv::IExecutionContext* create_context();
