@@ -62,7 +62,10 @@ TEST_F(Double, SwitchesProfilesWithWorkInFlight) {
     EXPECT_TRUE(are_close(context.run({{"x", x}}).at("y"), on_cpu(mlp_network(), x)));
   }
   Context other = engine.create_context();
-  const TensorView first = bind_rows(engine, other, random_floats({4, 8}));
+  bind_rows(engine, other, random_floats({4, 8}));
+  // Held here, since freeing a buffer would wait for the work.
+  const TensorView narrow = engine.device().upload(random_floats({4, 8}));
+  other.bind("x", narrow);
   const TensorView wide = engine.device().upload(random_floats({5, 8}));
   other.enqueue();
   other.set_profile(1);
