@@ -1,11 +1,6 @@
 #pragma once
 
-#include "tenon/binding.h"
-#include "tenon/context_snapshot.h"
-#include "tenon/debug_listener.h"
-#include "tenon/layer.h"
-#include "tenon/layer_output.h"
-#include "tenon/refitter.h"
+#include "tenon/engine.h"
 
 // The one list of each snapshot's fields, derived ones and constants included, from which JSON and language
 // bindings are made. for_each_field(value, visit) calls visit(name, field) for each, in the documented order.
@@ -197,6 +192,94 @@ void for_each_field(const LayerInfo& value, auto&& visit) {
   TENON_FIELD(onnx_nodes);
   TENON_FIELD(outputs);
   TENON_FIELD(notes);
+}
+
+void for_each_field(const LayerTime& value, auto&& visit) {
+  TENON_FIELD(name);
+  TENON_FIELD(milliseconds);
+}
+
+void for_each_field(const LayerCost& value, auto&& visit) {
+  TENON_FIELD(sources);
+  TENON_FIELD(product_operations);
+  TENON_FIELD(moved_bytes);
+  TENON_FIELD(live_bytes);
+}
+
+void for_each_field(const TensorStatistics& value, auto&& visit) {
+  TENON_FIELD(min);
+  TENON_FIELD(max);
+  TENON_FIELD(mean);
+  TENON_FIELD(nan_count);
+  TENON_FIELD(infinity_count);
+}
+
+void for_each_field(const UnsupportedNode& value, auto&& visit) {
+  TENON_FIELD(name);
+  TENON_FIELD(op_type);
+  TENON_FIELD(reason);
+}
+
+void for_each_field(const NodeInfo& value, auto&& visit) {
+  TENON_FIELD(name);
+  TENON_FIELD(op_type);
+  TENON_FIELD(inputs);
+  TENON_FIELD(outputs);
+  TENON_FIELD(inner_nodes);
+}
+
+void for_each_field(const TensorInfo& value, auto&& visit) {
+  TENON_FIELD(name);
+  TENON_FIELD(type);
+  TENON_FIELD(shape);
+}
+
+// Options, without their callbacks.
+
+void for_each_field(const ShapeRange& value, auto&& visit) {
+  TENON_FIELD(min);
+  TENON_FIELD(opt);
+  TENON_FIELD(max);
+}
+
+void for_each_field(const Profile& value, auto&& visit) {
+  TENON_FIELD(shapes);
+  TENON_FIELD(values);
+}
+
+void for_each_field(const IoFormat& value, auto&& visit) {
+  TENON_FIELD(type);
+  TENON_FIELD(format);
+}
+
+void for_each_field(const BuildOptions& value, auto&& visit) {
+  TENON_FIELD(backend);
+  TENON_FIELD(device);
+  TENON_FIELD(precision);
+  TENON_FIELD(profiles);
+  TENON_FIELD(pin_fp32);
+  TENON_FIELD(threads);
+  TENON_FIELD(refittable);
+  TENON_FIELD(strip_weights);
+  TENON_FIELD(mark_debug);
+  TENON_FIELD(io_formats);
+  TENON_FIELD(name);
+  TENON_FIELD(metadata);
+  TENON_FIELD(plugins);
+  TENON_FIELD(tensorrt_timing_cache);
+}
+
+void for_each_field(const LoadOptions& value, auto&& visit) {
+  TENON_FIELD(backend);
+  TENON_FIELD(device);
+  TENON_FIELD(threads);
+  TENON_FIELD(plugins);
+  TENON_FIELD(debug_tensors);
+}
+
+void for_each_field(const RuntimeConfig& value, auto&& visit) {
+  TENON_FIELD(allocation_strategy);
+  TENON_FIELD(memory_limit);
 }
 
 #undef TENON_FIELD

@@ -12,14 +12,13 @@ MODEL = Path("tests/data/models/resnet-torchscript-13/model.onnx")
 RUN_THROUGH_CTYPES = """
 import ctypes, sys
 ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
-ctypes.CDLL(sys.argv[1])
-library = ctypes.CDLL(sys.argv[2])
-library.session_create.restype = ctypes.c_void_p
-library.session_build.restype = ctypes.c_char_p
-session = ctypes.c_void_p(library.session_create())
-for model in sys.argv[3:]:
-    print(library.session_build(session, model.encode(), b"cpu", b"fp32", 2, 0))
-library.session_destroy(session)
+tenon = ctypes.CDLL(sys.argv[1])
+tenon.tenon_last_error.restype = ctypes.c_char_p
+network, engine = ctypes.c_void_p(), ctypes.c_void_p()
+for model in sys.argv[2:]:
+    status = tenon.tenon_network_from_onnx(model.encode(), ctypes.byref(network))
+    status = status or tenon.tenon_build(network, b'{"backend": "cpu"}', None, ctypes.byref(engine))
+    print(status, tenon.tenon_last_error().decode())
 """
 
 
@@ -48,13 +47,16 @@ def test_outside_project_finds_the_package(prefix: Path, tmp_path: Path) -> None
     np.savez(tmp_path / "in.npz", pixel_values=np.ones((5, 3, 32, 32), np.float32))
     output = output_of(tmp_path / "run_model", MODEL, tmp_path / "model.tenon", tmp_path / "in.npz")
     assert ": float32[5," in output
+    output = output_of(tmp_path / "run_model_c", MODEL, tmp_path / "in.npz", tmp_path / "out.npz")
+    ((name, found),) = np.load(tmp_path / "out.npz").items()
+    assert output.startswith(f"{name}: 5 {found.shape[1]}\n")
 
 
 def test_system_python_builds_an_engine_and_gets_errors(prefix: Path) -> None:
-    libraries = prefix / "lib/libtenon.so", BUILD / "lib/libtenon_benchmark.so"
-    output = output_of("/usr/bin/python3", "-c", RUN_THROUGH_CTYPES, *libraries, MODEL, "absent.onnx")
+    library = prefix / "lib/libtenon.so"
+    output = output_of("/usr/bin/python3", "-c", RUN_THROUGH_CTYPES, library, MODEL, "absent.onnx")
     built, refused = output.splitlines()
-    assert built == "None"
+    assert built == "0 "
     assert "absent.onnx" in refused
 
 
@@ -65,4 +67,7 @@ def test_only_the_public_api_is_exported(prefix: Path) -> None:
         line.split("(")[0].split("<")[0].replace("operator ", "").split()[-1] for line in listing.splitlines()
     ]
     assert "tenon::build" in names
-    assert [name for name in names if not public.match(name)] == []
+    declared = set(
+        re.findall(r"^\w[\w* ]* (tenon_\w+)\(", Path("include/tenon/tenon_c.h").read_text(), re.MULTILINE)
+    )
+    assert {name for name in names if not public.match(name)} == declared
