@@ -21,8 +21,16 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 option(TENON_BUILD_TESTS "Build the tests" ON)
 set(TENON_SANITIZE "" CACHE STRING "Sanitizers to build with, as in address,undefined")
+set(kernel_optimization -O3)
 if(TENON_SANITIZE)
-  add_compile_options(-fsanitize=${TENON_SANITIZE} -fno-sanitize-recover=all -g1 -UNDEBUG)
+  # Optimising instrumented code takes far longer than the tests gain from it.
+  add_compile_options(-fsanitize=${TENON_SANITIZE} -fno-sanitize-recover=all -O0 -g1 -UNDEBUG)
+  set(kernel_optimization -O0)
+  # One translation unit for each target compiles several times faster. So the names that a file keeps to itself
+  # must be unique in its target, but for that of each operator file's table, which CMake replaces.
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+  set(CMAKE_UNITY_BUILD_UNIQUE_ID kOperators)
   add_link_options(-fsanitize=${TENON_SANITIZE})
 endif()
 
@@ -37,7 +45,8 @@ tenon_component(cpu ir)
 tenon_component(native passes onnx)
 tenon_component(backend native cpu)
 tenon_component(api backend)
-target_compile_options(tenon_cpu PRIVATE -O3 -fno-trapping-math -fno-math-errno -ffp-contract=fast)
+tenon_component(c api)
+target_compile_options(tenon_cpu PRIVATE ${kernel_optimization} -fno-trapping-math -fno-math-errno -ffp-contract=fast)
 # Only these two files may use instructions that some x86-64 processors lack; one is chosen at run time.
 set_source_files_properties(src/cpu/vector/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
 set_source_files_properties(src/cpu/vector/avx512.cpp
@@ -58,9 +67,14 @@ target_link_libraries(tenon PRIVATE Threads::Threads ${CMAKE_DL_LIBS} bundled::d
 add_subdirectory(src/cuda)
 add_subdirectory(src/tensorrt)
 add_subdirectory(cli)
+include(cmake/Install.cmake)
+if(SKBUILD)
+  add_subdirectory(bindings/python)
+  return()
+endif()
 add_subdirectory(benchmarks)
 add_subdirectory(examples)
-include(cmake/Install.cmake)
+add_subdirectory(bindings/csharp)
 if(TENON_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
