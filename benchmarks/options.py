@@ -100,6 +100,8 @@ def parse() -> Options:
         parser.error("onnxruntime and openvino are peers on the CPU in fp32 only")
     if set(options.peers) & set(ONNX_PEERS) and any(case.model in DECODERS for case in cases):
         parser.error("a decode has only PyTorch's peers: give --peers compile")
+    if not on_gpu and (options.kernels or options.generic):
+        parser.error("--kernels and --generic need a GPU")
     if min(options.jobs, options.build_jobs) < 1:
         parser.error("--jobs and --build-jobs must be at least 1")
     if not options.library.exists():
