@@ -24,7 +24,7 @@ void write_line(std::ostream& stream, std::string line) {
   clear_progress();
   std::ranges::replace_if(
       line, [](unsigned char letter) { return letter < ' ' && letter != '\n'; }, '?');
-  stream << line << std::endl;
+  stream << line << '\n' << std::flush;
 }
 
 void write_labelled(std::string_view label, int colour, std::string line) {

@@ -16,9 +16,8 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from huggingface_hub import hf_hub_download
-
 import tenon
+from huggingface_hub import hf_hub_download
 
 
 def compare(model: str | Path, inputs: dict[str, Any], calls: int, folder: Path) -> None:

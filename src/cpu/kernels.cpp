@@ -8,7 +8,7 @@ namespace {
 
 /// Stores `value_of(i)` as the i-th row-major element of an int64 output.
 template <class ValueOf>
-LaunchPointer bind_sequence(const Site& site, ValueOf value_of) {
+LaunchPointer bind_sequence(const Site& site, const ValueOf& value_of) {
   return make_launch([value_of, nest = Nest::over(site.outputs)](const Arguments& arguments) {
     auto* const out = static_cast<int64_t*>(arguments.operands[0]);
     for (int64_t i = 0, size = nest.size(); i < size; ++i) out[nest.offset(0, i)] = value_of(i);

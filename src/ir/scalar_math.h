@@ -169,7 +169,7 @@ TENON_SCALAR To convert(From x) {
     constexpr unsigned long long kLargest = ~0ULL >> (64 - 8 * sizeof(To) + (kIsSigned<To> ? 1 : 0));
     constexpr From kAbove = static_cast<From>((kLargest >> 1) + 1) * 2;
     constexpr From kLowest = kIsSigned<To> ? -kAbove : 0;
-    const From inside = x >= kLowest ? (x < kAbove ? x : 0) : (x != x ? 0 : kLowest);
+    const From inside = x >= kLowest ? (x < kAbove ? x : 0) : (x != x ? 0 : kLowest);  // NOLINT
     return x >= kAbove ? static_cast<To>(kLargest) : static_cast<To>(inside);
   } else {
     return static_cast<To>(x);
@@ -266,7 +266,7 @@ TENON_FLOAT(exp, exp) TENON_FLOAT(log, log) TENON_FLOAT(erf, erf) TENON_FLOAT(ta
 
     template <class T>
     TENON_SCALAR bool is_nan(T x) {
-  return x != x;
+  return x != x;  // NOLINT(misc-redundant-expression)
 }
 
 template <class T>

@@ -33,7 +33,7 @@ std::optional<Gain> gain_of(const Node& node) {
   return step->op == ScalarOp::operand && step->arguments[0] == 0 ? std::optional(gain) : std::nullopt;
 }
 
-class Planner {
+class FoldPlanner {
  public:
   void describe(Rewriter& rewriter, Node& node) {
     for (const auto& output : node.outputs) {
@@ -107,7 +107,7 @@ class Planner {
 
 void fold_norms(Graph& graph, const Options& options) {
   if (!options.folds_norms) return;
-  Planner planner;
+  FoldPlanner planner;
   survey(graph, options, [&](Rewriter& rewriter, Node& node) { planner.describe(rewriter, node); });
   for (const Port& port : graph.outputs) planner.add_reader(port.value, nullptr);
   for (const auto& node : graph.nodes) planner.try_to_fold(*node);

@@ -36,7 +36,7 @@ std::optional<Affine> fit_affine(const Dims& dims, ElementAt element_at) {
   return affine;
 }
 
-std::optional<Affine> affine_of(Value* value, int& budget) {
+std::optional<Affine> affine_within(Value* value, int& budget) {
   if (--budget < 0 || (value->type != DataType::int64 && value->type != DataType::int32)) return std::nullopt;
   const Node& node = *value->producer;
   if (node.as<Iota>()) return Affine{0, {1}};
@@ -53,11 +53,11 @@ std::optional<Affine> affine_of(Value* value, int& budget) {
   const bool is_arithmetic =
       value->type == DataType::int64 && (is_binary || op == ScalarOp::cast || op == ScalarOp::neg);
   std::optional<Affine> first =
-      is_view(node.op) || is_arithmetic ? affine_of(node.inputs[0], budget) : std::nullopt;
+      is_view(node.op) || is_arithmetic ? affine_within(node.inputs[0], budget) : std::nullopt;
   if (!first || op == ScalarOp::cast) return first;
   if (is_view(node.op)) return through_view(*first, node);
   if (op == ScalarOp::neg) return scaled(*first, -1);
-  const std::optional<Affine> second = affine_of(node.inputs[1], budget);
+  const std::optional<Affine> second = affine_within(node.inputs[1], budget);
   if (!second) return std::nullopt;
   if (op != ScalarOp::mul) return *first - scaled(*second, op == ScalarOp::add ? -1 : 1);
   if (is_flat(*first)) return scaled(*second, first->offset);
@@ -131,7 +131,7 @@ std::optional<std::pair<Value*, double>> with_constant(const Value* value, Scala
 
 std::optional<Affine> affine_of(Value* value) {
   int budget = 48;
-  std::optional<Affine> affine = affine_of(value, budget);
+  std::optional<Affine> affine = affine_within(value, budget);
   for (int axis = 0; affine && axis < value->rank(); ++axis) {
     if (value->shape[axis] == 1) affine->strides[axis] = 0;
   }

@@ -5,7 +5,7 @@
 namespace tenon::passes {
 namespace {
 
-constexpr int kLongestChain = 8;
+constexpr int kLongestWalk = 8;
 
 /// At most one position of an axis.
 struct Pick {
@@ -55,7 +55,7 @@ Value* pick_before_kernel(Rewriter& rewriter, Node& node) {
   for (int axis = 0; slice && axis < node.output()->rank(); ++axis) {
     const Pick pick{slice->starts[axis], node.output()->shape[axis]};
     if (pick.count.bounds().max != 1 || node.inputs[0]->shape[axis].bounds().max <= 1) continue;
-    if (Value* part = computed_alone(rewriter, node.inputs[0], axis, pick, kLongestChain)) {
+    if (Value* part = computed_alone(rewriter, node.inputs[0], axis, pick, kLongestWalk)) {
       Slice rest = *slice;
       rest.starts[axis] = 0;
       rest.steps[axis] = 1;

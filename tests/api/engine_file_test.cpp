@@ -11,7 +11,7 @@ TENON_SUITE_ON_EVERY_BACKEND(EngineFiles);
 
 constexpr const char* kFormat1 = "tests/data/engines/format-1.tenon";
 
-Tensor answer(const Engine& engine) {
+Tensor output_of(const Engine& engine) {
   return engine.create_context().run({{"x", random_floats({2, 8})}}).at("y");
 }
 
@@ -29,10 +29,10 @@ TEST_P(EngineFiles, KeepTheOptionsAndMetadata) {
   EXPECT_EQ(loaded.metadata(), metadata);
   EXPECT_EQ(loaded.precision(), Precision::fp16);
   EXPECT_EQ(loaded.backend(), device().backend());
-  EXPECT_TRUE(are_close(answer(loaded), answer(built), 0));
+  EXPECT_TRUE(are_close(output_of(loaded), output_of(built), 0));
   const Engine on_cpu = Engine::load(scratch_ / "reloaded.tenon", {.backend = Backend::cpu});
   EXPECT_EQ(on_cpu.backend(), Backend::cpu);
-  EXPECT_TRUE(are_close(answer(on_cpu), answer(built), 2e-2));
+  EXPECT_TRUE(are_close(output_of(on_cpu), output_of(built), 2e-2));
 }
 
 TEST_P(EngineFiles, ALoadedEngineSurvivesItsPathBeingSavedOver) {
@@ -40,9 +40,9 @@ TEST_P(EngineFiles, ALoadedEngineSurvivesItsPathBeingSavedOver) {
   const Engine second = build(mlp_network(2), {.refittable = true});
   const Engine first_loaded = reload(first);
   const Engine second_loaded = reload(second);
-  EXPECT_TRUE(are_close(answer(reload(first_loaded)), answer(first), 0));
-  EXPECT_TRUE(are_close(answer(second_loaded), answer(second), 0));
-  EXPECT_FALSE(are_close(answer(first), answer(second)));
+  EXPECT_TRUE(are_close(output_of(reload(first_loaded)), output_of(first), 0));
+  EXPECT_TRUE(are_close(output_of(second_loaded), output_of(second), 0));
+  EXPECT_FALSE(are_close(output_of(first), output_of(second)));
 }
 
 TEST_P(EngineFiles, ModelsWithEqualNamesShareATimingCacheButNoWeights) {
@@ -52,7 +52,7 @@ TEST_P(EngineFiles, ModelsWithEqualNamesShareATimingCacheButNoWeights) {
   first.save(scratch_ / "timings");
   const TimingCache loaded = TimingCache::load(scratch_ / "timings");
   EXPECT_TRUE(
-      are_close(answer(tenon::build(mlp_network(2), options, loaded)), answer(build(mlp_network(2)))));
+      are_close(output_of(tenon::build(mlp_network(2), options, loaded)), output_of(build(mlp_network(2)))));
   EXPECT_EQ(loaded.size(), first.size());
   EXPECT_TRUE(GetParam() != Target::cuda || first.size() > 0);
   EXPECT_TRUE(fails([] { TimingCache::load(kFormat1); }, Status::invalid_argument, {"not a timing cache"}));

@@ -64,7 +64,7 @@ Results self_attention(const Call& call, const Expr& projected, const Expr& key_
   return {y, call.wants(1) ? stack({parts[1], parts[2]}, 0) : Expr()};
 }
 
-Results attention(Call& call) {
+Results packed_attention(Call& call) {
   const Expr projected = matmul(call[0], call[1]);
   return self_attention(call, call.has(2) ? projected + call[2] : projected, call.optional(3),
                         call.optional(4), call.optional(5));
@@ -144,7 +144,7 @@ Results group_query_attention(Call& call) {
   return {merge_heads(attend.result()), attend.key, attend.value};
 }
 
-Results rotary_embedding(Call& call) {
+Results microsoft_rotary_embedding(Call& call) {
   refuse_attributes(call, {"is_packed_batching"});
   const Expr input = call[0];
   const int64_t stated_heads = call.integer("num_heads", 0);
@@ -167,12 +167,12 @@ Results rotary_embedding(Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Attention", attention, "No `do_rotary`, shared past buffer or 4-D mask."},
+    {"Attention", packed_attention, "No `do_rotary`, shared past buffer or 4-D mask."},
     {"GroupQueryAttention", group_query_attention,
      "No quantised cache, head sink, smooth softmax, Q/K norm or score output."},
     {"MultiHeadAttention", multi_head_attention, "No shared past buffer, cache indirection or score output."},
     {"QAttention", quantized_attention, "As Attention."},
-    {"RotaryEmbedding", rotary_embedding, "No packed batching."},
+    {"RotaryEmbedding", microsoft_rotary_embedding, "No packed batching."},
 };
 
 }  // namespace

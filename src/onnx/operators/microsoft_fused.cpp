@@ -41,7 +41,7 @@ Results embed_norm(Call& call) {
   return {normalize(sum, -1, call.real("epsilon", kSkipEpsilon), true, call[5], call[6]), lengths, sum};
 }
 
-Results group_norm(Call& call) {
+Results microsoft_group_norm(Call& call) {
   const int channel_axis = call.flag("channels_last", true) ? -1 : 1;
   const Expr y = normalize_groups(call[0].move_axis(channel_axis, 1), call.positive("groups"),
                                   call.real("epsilon", 1e-5), call[1], call[2])
@@ -88,7 +88,7 @@ constexpr Operator kOperators[] = {
     {"FusedGemm", [](Call& call) -> Results { return activated(call, gemm(call)); }},
     {"FusedMatMul", fused_matmul},
     {"Gelu", biased<ScalarOp::gelu>},
-    {"GroupNorm", group_norm},
+    {"GroupNorm", microsoft_group_norm},
     {"NhwcConv", channels_last_conv},
     {"QuickGelu",
      [](Call& call) -> Results { return call[0] * sigmoid(call[0] * call.real("alpha", 1.702)); }},
