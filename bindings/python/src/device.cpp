@@ -25,9 +25,10 @@ void bind_view(nb::module_& module) {
       .def_prop_ro("location", [](const View& self) { return self.buffer.location; })
       .def("__dlpack__",
            [](const View& self, const nb::kwargs& options) {
-             return dlpack_of(self).attr("__dlpack__")(**options);
+             return nb::borrow<Anything>(dlpack_of(self).attr("__dlpack__")(**options));
            })
-      .def("__dlpack_device__", [](const View& self) { return dlpack_of(self).attr("__dlpack_device__")(); })
+      .def("__dlpack_device__",
+           [](const View& self) { return nb::borrow<Anything>(dlpack_of(self).attr("__dlpack_device__")()); })
       .def("__repr__", [](const View& self) {
         return nb::str("TensorView({}, {}, {})").format(self.type, self.shape, self.buffer.location);
       });
