@@ -66,6 +66,8 @@ Shape windowed_shape(Builder& builder, const Value* x, const Extent& channels, c
   for (const Extent& extent : spatial_extents) is_valid = min(is_valid, is_less(-1, extent));
   builder.require(is_valid, "the input {} is too small for the window: the output would be {}",
                   {x->shape, shape});
+  // Or a later Reshape to such an extent would have to allow for its being -1.
+  for (Extent& extent : shape) extent = max(extent, 0);
   return shape;
 }
 

@@ -80,6 +80,13 @@ TEST_F(Building, ASliceOfAPositionTableLeavesTheLength) {
   EXPECT_FALSE(meets_requirements({9, 1}));
 }
 
+TEST_F(Building, AWindowGivesNoNegativeExtent) {
+  const Value* y = b.conv(floats({1, 1, s}), floats({1, 1, 10}), {{10}, {5}, {1}, {0}, {0}}, 1);
+  EXPECT_EQ(y->shape[2].bounds().min, 0);
+  EXPECT_EQ(y->shape[2].evaluate(Dims{0, 24}), 3);
+  EXPECT_FALSE(meets_requirements({0, 4}));
+}
+
 TEST_F(Building, RefusesWhatCanNeverHold) {
   try {
     b.apply(ScalarOp::add, {floats({n, 3}), floats({4})});
