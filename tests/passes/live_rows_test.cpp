@@ -4,7 +4,7 @@
 namespace tenon::passes {
 namespace {
 
-constexpr double kLowest = std::numeric_limits<float>::lowest();
+constexpr double kMasked = std::numeric_limits<float>::lowest();
 constexpr Options kPacking{.packs_rows = true};
 constexpr const char* kSkips = "skips padding";
 
@@ -19,7 +19,7 @@ Value* layer(Net& b, Value* x, Value* mask, const ir::Attention& op) {
   return normal(b.add(x, b.linear(b.apply(ScalarOp::tanh, {b.linear(x, 16)}), 32)));
 }
 
-Rewritten encode(const Head& head, const Options& options = kPacking, double fill = kLowest,
+Rewritten encode(const Head& head, const Options& options = kPacking, double fill = kMasked,
                  const ir::Attention& op = {.scale = 0.02}) {
   return rewrite(
       [&](Net& b) {
@@ -50,7 +50,7 @@ TEST(LiveRows, PoolingGivesTheSameWithAnyFill) {
     return b.mul(hidden, b.apply(ScalarOp::relu, {b.floats({b.n, b.s, 1})}));
   };
   for (const Head& head : {Head(weighted_mean), Head(first_row), Head(last_row), largest, by_other_weights}) {
-    for (const double fill : {kLowest, -std::numeric_limits<double>::infinity(), -2.0}) {
+    for (const double fill : {kMasked, -std::numeric_limits<double>::infinity(), -2.0}) {
       EXPECT_TRUE(encode(head, kPacking, fill).has(kSkips)) << fill;
     }
   }
@@ -77,13 +77,13 @@ TEST(LiveRows, AreAllRowsIfAnOutputCouldTell) {
     return weighted_mean(b, hidden, is_token);
   };
   for (const Head& head : {everything, plain_mean, shifted, observed}) EXPECT_FALSE(encode(head).has(kSkips));
-  EXPECT_FALSE(encode(weighted_mean, kPacking, kLowest, {.scale = 0.02, .causal_offset = 0}).has(kSkips));
+  EXPECT_FALSE(encode(weighted_mean, kPacking, kMasked, {.scale = 0.02, .causal_offset = 0}).has(kSkips));
 }
 
 TEST(PickEarly, LeavesOneRowOfTheLastLayer) {
   for (const ir::Attention& op : {ir::Attention{0.02}, ir::Attention{0.02, 0}}) {
     for (const Head& head : {Head(first_row), Head(last_row)}) {
-      const Rewritten result = encode(head, {}, kLowest, op);
+      const Rewritten result = encode(head, {}, kMasked, op);
       EXPECT_TRUE(result.has("float32[n,2,1,16] = attention")) << result.text;
       EXPECT_EQ(result.kernels.find("copy"), std::string::npos) << result.kernels;
     }
