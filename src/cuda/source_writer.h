@@ -35,7 +35,7 @@ class SourceWriter {
   }
   void include(std::string_view name) { body_.append(embedded_source(name)); }
   template <class T>
-  void constant(std::string_view name, T value) {
+  void constant(std::string_view name, const T& value) {
     line("constexpr auto {} = {};", name, value);
   }
   /// Defines `Index name(p)`.

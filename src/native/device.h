@@ -21,7 +21,7 @@ struct DeviceTraits {
   bool packs_weights = true;  ///< Weights of products may have any strides; see KernelSpec.
   bool has_float16 = false;   ///< Products run in the type, and are not just rounded to it.
   bool has_bfloat16 = false;
-  bool has_float8 = false;  ///< Its products take float8 factors, which fp16 and bf16 engines then give.
+  bool has_float8 = false;       ///< Its products take float8 factors, which fp16 and bf16 engines then give.
   int64_t buffer_alignment = 1;  ///< What a caller's buffer must be aligned to, beyond its element size.
   int64_t max_attention_head = 256;
   /// Its products take and give row moments, so norms between them need no kernel.

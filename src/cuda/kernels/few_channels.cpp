@@ -15,7 +15,7 @@ constexpr int64_t kMaxPixelBytes = 63;
 /// A value along each of two spatial axes. A one-dimensional convolution has a single line.
 template <class T>
 struct Pair {
-  Pair(const std::vector<T>& values, size_t first, T missing)
+  Pair(const std::vector<T>& values, size_t first, const T& missing)
       : y(values.size() - first == 2 ? values[first] : missing), x(values.back()) {}
   T y;
   T x;
