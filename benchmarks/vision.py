@@ -113,7 +113,7 @@ class Yolo(nn.Module):
             levels = zip(heads, (fine, medium, coarse), strict=True)
             return torch.cat([head(level).flatten(2) for head, level in levels], 2)
 
-        distances = (predict(self.box_heads).unflatten(1, (4, 16)).softmax(2) * self.bins).sum(2)
+        distances = (torch.unflatten(predict(self.box_heads), 1, (4, 16)).softmax(2) * self.bins).sum(2)
         centres, strides = self.cells[:2], self.cells[2]
         boxes = torch.cat([centres - distances[:, :2], centres + distances[:, 2:]], 1) * strides
         return boxes, predict(self.class_heads).sigmoid()
