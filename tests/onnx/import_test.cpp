@@ -105,6 +105,15 @@ TEST(Import, StructureIsNotRefittable) {
   EXPECT_EQ(imported.quantized_activations[0].scale, "step");
 }
 
+TEST(Import, IndicesAndMasksAreNotRefittable) {
+  Model model = model_of({input("x", {2})}, {node("Gather", {"table", "order"}, {"picked"}),
+                                             node("Where", {"mask", "picked", "x"}, {"y"})});
+  model.graph.initializers = {{"table", Tensor::of<float>({2}, {1, 2})},
+                              {"order", Tensor::of<int64_t>({2}, {1, 0})},
+                              {"mask", Tensor::copy_of(DataType::boolean, {2}, std::array<std::byte, 2>{})}};
+  EXPECT_EQ(join(import_model(model, {.is_refittable = true}).refittable_weights), "table");
+}
+
 TEST(Import, WeightsBeforeASizeThatFollowsTheDataStayRefittable) {
   const Model model = read_model("tests/data/models/detector-torchscript-16/model.onnx");
   const std::vector<std::string> weights = import_model(model, {.is_refittable = true}).refittable_weights;

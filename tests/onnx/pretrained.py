@@ -1,6 +1,6 @@
 """Writes pretrained models with real inputs and ONNX Runtime's answers, as folders in ONNX's test layout.
 
-Those that have no published ONNX file are exported here, which needs benchmarks/requirements.txt.
+Those that have no published ONNX file are exported here, which needs benchmarks/requirements.txt and timm.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import numpy as np
 import onnx
 import published_models as published
 import torch
+import torchvision
 import transformers as hf
 from oracle import Array, reference_outputs, write_case
 from published_models import SENTENCES, WHISPER_PROMPT, Case, greedy_steps
@@ -108,7 +109,7 @@ class Models:
         return {"vits": (export(voice, {"ids": (ids, {1: "tokens"})}, ["sound"]), [[ids]])}
 
     def kokoro(self) -> dict[str, Case]:
-        return {"kokoro": published.kokoro(), "kokoro-without-noise": published.kokoro_without_noise()}
+        return {"kokoro-whole": published.kokoro(), "kokoro-without-noise": published.kokoro_without_noise()}
 
     def whisper(self) -> dict[str, Case]:
         features = hf.WhisperFeatureExtractor()(self._speech(), sampling_rate=AUDIO_RATE, return_tensors="np")
@@ -143,9 +144,7 @@ class Models:
         backbone = hf.ResNetConfig(out_features=["stage4"])
         model = self._load(hf.DetrForObjectDetection, "facebook/detr-resnet-50", backbone_config=backbone)
         if self._image:
-            from PIL import Image
-
-            pixels = np.asarray(Image.open(self._image).convert("RGB")) / 255
+            pixels = torchvision.io.decode_image(self._image, "RGB").permute(1, 2, 0).numpy() / 255
         else:
             pixels = np.random.default_rng(0).random((512, 512, 3))
         pixels = (pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]

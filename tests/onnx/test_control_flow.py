@@ -83,7 +83,7 @@ BODIES = {
     "sequence_of_growing_tensors": """
         first = SequenceConstruct(w)
         front = Constant<value_int = 0>()
-        all, last = Loop(n, "", first, x) <body = b (int64 i, bool go, seq(float) s, float[A,3] v) => (on, t, u) {
+        all, last = Loop(n, "", first, x) <body = b (int64 i, bool go, seq(float) s, v) => (on, t, u) {
             on = Identity(go)
             u = Concat<axis = 0>(v, w)
             turned = Transpose(u)

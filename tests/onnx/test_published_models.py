@@ -26,16 +26,8 @@ def test_quantized_minilm(tmp_path: Path) -> None:
     model, (_, inputs) = published.minilm("model_quantized")
     onnx.save(model, tmp_path / "model.onnx")
     np.savez(tmp_path / "in.npz", **{port.name: x for port, x in zip(model.graph.input, inputs, strict=True)})
-    command = [
-        CONFORMANCE.with_name("tenon"),
-        "run",
-        "model.onnx",
-        "--inputs",
-        "in.npz",
-        "--outputs",
-        "out.npz",
-    ]
-    subprocess.run([command[0].resolve(), *command[1:], "--backend", "cpu"], cwd=tmp_path, check=True)
+    arguments = ["run", "model.onnx", "--backend", "cpu", "--inputs", "in.npz", "--outputs", "out.npz"]
+    subprocess.run([CONFORMANCE.with_name("tenon").resolve(), *arguments], cwd=tmp_path, check=True)
     found = np.load(tmp_path / "out.npz")["last_hidden_state"]
     expected, exact = (reference_outputs(each, [inputs])[0][0] for each in (model, published.minilm()[0]))
     assert np.linalg.norm(found - expected) < np.linalg.norm(exact - expected)

@@ -4,6 +4,7 @@ import json
 import subprocess
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -24,7 +25,7 @@ from oracle import (
 )
 
 # The operator, its attributes, the shapes of its factors, and the axis of the second that the output keeps.
-PRODUCTS = {
+PRODUCTS: dict[str, Any] = {
     "conv": ("Conv", {"pads": [1, 0, 1, 2]}, (2, 16, 5, 5), (16, 16, 3, 3), 0),
     "grouped": ("Conv", {"pads": [1, 0, 1, 2], "group": 2}, (2, 4, 5, 5), (6, 2, 3, 3), 0),
     "matmul": ("MatMul", {}, (2, 3, 8), (8, 5), 1),
