@@ -95,7 +95,8 @@ bool Rewriter::is_needed(const Node& node) const {
 
 void Rewriter::count_uses() {
   std::vector<std::unique_ptr<Node>>& nodes = graph().nodes;
-  records_.reserve(nodes.size());
+  records_.reserve(2 * nodes.size());
+  places_.reserve(2 * nodes.size());
   for (const Port& port : graph().outputs) ++records_[port.value].uses;
   for (; !nodes.empty(); nodes.pop_back()) {
     for (const auto& output : nodes.back()->outputs)

@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <memory_resource>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -61,9 +62,11 @@ class Rewriter : public Builder {
   std::vector<Node*> release(Node& root);
 
   const Options& options_;
-  std::unordered_map<const Value*, Record> records_;
+  /// Allocating and freeing the entries one by one took most of a sweep's time.
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<const Value*, Record> records_{&memory_};
   /// The place in the new order of each node that has been visited and is still alive.
-  std::unordered_map<const Node*, size_t> places_;
+  std::pmr::unordered_map<const Node*, size_t> places_{&memory_};
   std::deque<std::unique_ptr<Node>> pending_;
   std::vector<std::unique_ptr<Node>> discarded_;
   std::vector<std::pair<Value*, Value*>> replacements_;
