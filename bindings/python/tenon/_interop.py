@@ -70,7 +70,7 @@ def own_bytes(array: Any, name: str, is_written: bool) -> Parts:
 def from_bytes(data: NDArray[np.uint8], dtype: str, shape: tuple[int, ...]) -> NDArray[Any]:
     if dtype in _BITS:
         data = ((data[:, None] >> _shifts(dtype)) & (2 ** _BITS[dtype] - 1)).reshape(-1)[: math.prod(shape)]
-    return data.view(getattr(ml_dtypes, dtype)).reshape(shape)
+    return np.reshape(data.view(getattr(ml_dtypes, dtype)), shape)
 
 
 def library_of(array: Any) -> str:

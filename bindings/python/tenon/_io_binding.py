@@ -156,7 +156,7 @@ class IOBinding:
         if self._bindings[name].location == "device":
             return self._device.upload(values)
         array = np.asarray(values)
-        return np.require(array, array.dtype.newbyteorder("="), "CA")
+        return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 
     def _bind_output(self, binding: EngineTensorBinding) -> None:
         name, target = binding.name, self._outputs.get(binding.name)
