@@ -17,7 +17,7 @@ foreach(line tensorrt8 tensorrt10 tensorrt11 tensorrt_rtx)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${line})
   # Without the line's headers there is no module, and so the test is skipped.
   tensorrt_test(tensorrt.double.${line} Double*)
-  set_tests_properties(tensorrt.double.${line} PROPERTIES ENVIRONMENT "TENON_TEST_DOUBLE=1;TENON_TENSORRT_LINE=${line};LD_LIBRARY_PATH=${folder}")
+  set_tests_properties(tensorrt.double.${line} PROPERTIES ENVIRONMENT "TENON_TEST_DOUBLE=${folder};TENON_TENSORRT_LINE=${line};LD_LIBRARY_PATH=${folder}")
   if(NOT TARGET tenon_${line})
     continue()
   endif()

@@ -82,7 +82,7 @@ TEST_F(Double, APlanThatDoesNotLoadIsExplained) {
 TEST_F(Double, APluginLibraryIsRegisteredOnce) {
   const std::string path = plan_of(mlp_network(), with_rows());
   // The double exports getCreators(), so it serves as a plugin library too.
-  const std::string library = std::string(std::getenv("LD_LIBRARY_PATH")) + "/lib" + line_ + "_double.so";
+  const std::string library = std::string(std::getenv("TENON_TEST_DOUBLE")) + "/lib" + line_ + "_double.so";
   for (int turn = 0; turn < 2; ++turn) Engine::load(path, {.plugins = {library}});
   EXPECT_EQ(rig::state().plugin_libraries, Names{std::filesystem::canonical(library)});
 }

@@ -96,7 +96,7 @@ struct FakeProfile final : Object<nv::IOptimizationProfile, api::StubVOptimizati
 /// It holds a `+` for each build that has used it.
 struct TimingCache final : Object<nv::ITimingCache, api::StubVTimingCache> {
   ~TimingCache() override { require(!is_used || live_builders == 0, "a timing cache outlives its builders"); }
-  nv::IHostMemory* serialize() const noexcept override { return new HostMemory(content); }
+  nv::IHostMemory* serialize() const noexcept override { return new (std::nothrow) HostMemory(content); }
 
   mutable std::string content;
   mutable bool is_used = false;
@@ -113,7 +113,7 @@ struct Config final : Object<nv::IBuilderConfig, api::StubVBuilderConfig> {
     return static_cast<int32_t>(profiles.size()) - 1;
   }
   nv::ITimingCache* createTimingCache(const void* bytes, size_t size) const noexcept override {
-    auto* cache = new TimingCache;
+    auto* cache = new (std::nothrow) TimingCache;
     if (size > 0) cache->content.assign(static_cast<const char*>(bytes), size);
     return cache;
   }
@@ -193,13 +193,13 @@ class Builder final : public Object<nv::IBuilder, api::StubVBuilder> {
   ~Builder() override { --live_builders; }
 
   void setErrorRecorder(nv::IErrorRecorder* recorder) noexcept override { report_to(recorder); }
-  nv::IBuilderConfig* createBuilderConfig() noexcept override { return new Config(this); }
+  nv::IBuilderConfig* createBuilderConfig() noexcept override { return new (std::nothrow) Config(this); }
   nv::IOptimizationProfile* createOptimizationProfile() noexcept override {
     return &profiles_.emplace_back();
   }
   nv::INetworkDefinition* createNetworkV2(nv::NetworkDefinitionCreationFlags flags) noexcept override {
     require(LEVEL >= 1000 || flags == 1, "the ONNX parser needs an explicit batch");
-    return new FakeNetwork(*this, flags);
+    return new (std::nothrow) FakeNetwork(*this, flags);
   }
 
   nv::IHostMemory* buildSerializedNetwork(nv::INetworkDefinition& definition,
@@ -269,12 +269,12 @@ TENON_API nv::IPluginRegistry* getPluginRegistry() noexcept {
 TENON_API void getCreators() {}
 
 TENON_API void* createInferBuilder_INTERNAL(void* logger, int32_t /*version*/) noexcept {
-  return static_cast<nv::IBuilder*>(new Builder(*static_cast<nv::ILogger*>(logger)));
+  return static_cast<nv::IBuilder*>(new (std::nothrow) Builder(*static_cast<nv::ILogger*>(logger)));
 }
 
 TENON_API void* createNvOnnxParser_INTERNAL(void* network, void* /*logger*/, int /*version*/) noexcept(
     noexcept(createNvOnnxParser_INTERNAL(nullptr, nullptr, 0))) {
   return static_cast<nvonnxparser::IParser*>(
-      new Parser(static_cast<FakeNetwork&>(*static_cast<nv::INetworkDefinition*>(network))));
+      new (std::nothrow) Parser(static_cast<FakeNetwork&>(*static_cast<nv::INetworkDefinition*>(network))));
 }
 }

@@ -118,7 +118,7 @@ struct Runtime final : Object<nv::IRuntime, api::StubVRuntime> {
   }
   Plan plan;
   std::memcpy(&plan, bytes, size);
-  return new FakeEngine(*this, state().blueprints.at(plan.number));
+  return new (std::nothrow) FakeEngine(*this, state().blueprints.at(plan.number));
 }
 };  // namespace
 
@@ -168,10 +168,14 @@ FakeEngine::FakeEngine(const Alive& runtime, Blueprint source)
   refit(cpu, blueprint.refitted);
 }
 
-nv::IEngineInspector* FakeEngine::createEngineInspector() const noexcept { return new Inspector(*this); }
+nv::IEngineInspector* FakeEngine::createEngineInspector() const noexcept {
+  return new (std::nothrow) Inspector(*this);
+}
 
 #if LEVEL >= 1000
-nv::ISerializationConfig* FakeEngine::createSerializationConfig() noexcept { return new SerializationConfig; }
+nv::ISerializationConfig* FakeEngine::createSerializationConfig() noexcept {
+  return new (std::nothrow) SerializationConfig;
+}
 
 nv::IHostMemory* FakeEngine::serializeWithConfig(nv::ISerializationConfig& given) const noexcept {
   const auto& config = static_cast<SerializationConfig&>(given);
@@ -188,13 +192,13 @@ using namespace tenon::rig;
 extern "C" {
 
 TENON_API void* createInferRuntime_INTERNAL(void* /*logger*/, int32_t /*version*/) noexcept {
-  return static_cast<nv::IRuntime*>(new Runtime);
+  return static_cast<nv::IRuntime*>(new (std::nothrow) Runtime);
 }
 
 TENON_API void* createInferRefitter_INTERNAL(void* given, void* /*logger*/, int32_t /*version*/) noexcept {
   auto& engine = static_cast<FakeEngine&>(*static_cast<nv::ICudaEngine*>(given));
   if (!require(engine.isRefittable(), "only a refittable engine has a refitter")) return nullptr;
-  return static_cast<nv::IRefitter*>(new FakeRefitter(engine));
+  return static_cast<nv::IRefitter*>(new (std::nothrow) FakeRefitter(engine));
 }
 
 #if LEVEL >= 1000
@@ -202,7 +206,7 @@ TENON_API void* createNvOnnxParserRefitter_INTERNAL(
     void* refitter, void* /*logger*/,
     int32_t /*version*/) noexcept(noexcept(createNvOnnxParserRefitter_INTERNAL(nullptr, nullptr, 0))) {
   return static_cast<nvonnxparser::IParserRefitter*>(
-      new ParserRefitter(static_cast<FakeRefitter&>(*static_cast<nv::IRefitter*>(refitter))));
+      new (std::nothrow) ParserRefitter(static_cast<FakeRefitter&>(*static_cast<nv::IRefitter*>(refitter))));
 }
 #endif
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <new>
 
 #include "tensorrt/line.h"
 #include "tensorrt/rig.h"
