@@ -63,7 +63,7 @@ class GraphSequence final : public native::Sequence {
     }
     if (!is_current_ && !(executable_ && patch(calls))) {
       // While addresses keep changing under a library's kernel, launching directly beats capturing each time.
-      if (executable_ && has_new_arguments) return launch(calls, stream);
+      if (executable_ && has_new_arguments && !have_libraries_settled(calls)) return launch(calls, stream);
       record(calls, window);
     }
     is_current_ = true;
@@ -71,6 +71,8 @@ class GraphSequence final : public native::Sequence {
   }
 
  private:
+  using LibraryCalls = std::vector<std::pair<const native::Launch*, native::Arguments>>;
+
   struct Recorded {
     native::Arguments arguments;
     const native::Launch* launch = nullptr;
@@ -86,6 +88,7 @@ class GraphSequence final : public native::Sequence {
   void record(std::span<const native::Call> calls, const cudaStreamAttrValue& window) {
     executable_.reset();
     recorded_.clear();
+    library_calls_.clear();
     // The caller's stream may be the default one, which cannot be captured.
     const std::shared_ptr<CUstream_st> stream = create_stream();
     window_ = window.accessPolicyWindow;
@@ -100,6 +103,16 @@ class GraphSequence final : public native::Sequence {
       }
     });
     executable_ = instantiate(graph_.get());
+  }
+
+  // Whether the calls that cannot be patched are as they were when this was last asked.
+  bool have_libraries_settled(std::span<const native::Call> calls) {
+    LibraryCalls found;
+    for (const native::Call& call : calls) {
+      if (dynamic_cast<GeneratedLaunch*>(call.launch) == nullptr)
+        found.emplace_back(call.launch, call.arguments);
+    }
+    return std::exchange(library_calls_, found) == found;
   }
 
   // Only our own kernels' nodes can be patched.
@@ -130,6 +143,7 @@ class GraphSequence final : public native::Sequence {
   bool is_current_ = false;  ///< The graph holds the calls' present addresses.
   cudaAccessPolicyWindow window_{};
   std::vector<Recorded> recorded_;
+  LibraryCalls library_calls_;
   std::shared_ptr<CUgraph_st> graph_;
   std::shared_ptr<CUgraphExec_st> executable_;
 };

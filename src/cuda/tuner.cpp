@@ -75,7 +75,6 @@ class Contest {
       std::vector<std::pair<double, size_t>> estimates;
       std::vector<size_t> others;
       for (size_t i = 0; i < tactics_.size(); ++i) {
-        if (tactics_[i].is_long_shot && &round != &rounds_.front()) continue;
         if (!tactics_[i].estimate) {
           others.push_back(i);
         } else if (const double estimate = tactics_[i].estimate(*round.point); std::isfinite(estimate)) {
@@ -98,6 +97,7 @@ class Contest {
       double best = INFINITY;
       for (const size_t i : round.contestants) {
         const bool is_plain = i + 1 == tactics_.size();
+        if (tactics_[i].is_long_shot && &round != &rounds_.front() && std::isfinite(best)) continue;
         if (is_plain && std::isfinite(best) && !can_plain_kernel_win(spec_)) continue;
         const std::unique_ptr<native::Launch> launch = kernels_[i]->bind(*round.point);
         const double time = launch ? stopwatch.measure(*launch, spec_, *round.point, best) : INFINITY;

@@ -78,8 +78,11 @@ Need input_need(const ir::Node& node, size_t input, bool is_weight, const Device
   if (node.as<ir::MatMul>() && input < 2) return factor_need(node, input, is_weight, traits.packs_weights);
   const bool is_plain_filter = is_convolution(node) && input == 1 && !(is_weight && traits.packs_weights);
   if (is_plain_filter) return {Kind::dense, channels_last(rank)};
-  if (slides_window(node) && input == 0)
-    return {traits.takes_strided_products ? Kind::part : Kind::dense, channels_last(rank)};
+  if (slides_window(node) && input == 0) {
+    // A part of an 8-bit image may lack the alignment that a GPU's tensor cores need.
+    const bool is_aligned = traits.is_host || bit_width(node.inputs[0]->type) > 8;
+    return {traits.takes_strided_products && is_aligned ? Kind::part : Kind::dense, channels_last(rank)};
+  }
   if (node.as<ir::Attention>() && input < 3)
     return node.row_ends ? attention_need(node) : Need{Kind::inner_last_axis, row_major(rank)};
 

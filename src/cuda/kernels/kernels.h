@@ -19,7 +19,7 @@ struct Tactic {
   std::function<double(ir::SymbolValues)> estimate;
   /// Kept even if it never wins, for extents that the winners cannot run.
   bool is_fallback = false;
-  /// Timed only at the first tuning point.
+  /// Past the first tuning point, it is timed only where nothing before it can run.
   bool is_long_shot = false;
 };
 using Tactics = std::vector<Tactic>;
