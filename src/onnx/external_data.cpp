@@ -48,6 +48,14 @@ ExternalData ExternalData::beside_file(const std::string& path) {
   const fs::path folder = fs::path(path).parent_path();
   ExternalData data = in_folder(folder.empty() ? "." : folder);
   data.roots_.push_back(resolved(path).parent_path());
+  std::error_code ignored;
+  const fs::path link = fs::read_symlink(path, ignored);
+  if (link.empty()) return data;
+  // In a Hugging Face cache this is the repository's blobs, and its large files link on into a shared store.
+  const fs::path blobs = resolved(data.folder_ / link.parent_path());
+  data.roots_.push_back(blobs);
+  const fs::path store = resolved(blobs.parent_path().parent_path() / "blobs");
+  if (fs::exists(store / ".huggingface-shared-blobs", ignored)) data.roots_.push_back(store);
   return data;
 }
 
@@ -83,6 +91,9 @@ const Bytes& ExternalData::open(const std::string& tensor, const std::string& lo
          "tensor '{}' has its data at '{}', which is outside the model's folder '{}'; move the file into it",
          tensor, location, folder_);
   }
+  // A pipe would be waited on for ever.
+  if (std::error_code ignored; !fs::is_regular_file(target, ignored))
+    fail(Status::invalid_argument, "tensor '{}' has its data at '{}', which is not a file", tensor, location);
   Bytes file = map_file(target);
   reject_lfs_pointer(file.data, format("'{}', the data of tensor '{}',", path.string(), tensor));
   return files_[location] = std::move(file);

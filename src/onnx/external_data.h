@@ -26,8 +26,8 @@ class ExternalData {
   const Bytes& open(const std::string& tensor, const std::string& location);
 
   std::string folder_;
-  /// Where symbolic links may lead: the model's folder, and the one that the model's own link leads to. A
-  /// Hugging Face cache links a model and its data to one folder of blobs.
+  /// Where symbolic links may lead: the model's folder, and those that the model's own link leads to. A
+  /// Hugging Face cache links a model and its data to its folders of blobs.
   std::vector<std::string> roots_;
   std::map<std::string, Bytes> files_;
   bool is_split_ = false;

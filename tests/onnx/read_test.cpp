@@ -90,6 +90,26 @@ TEST_F(ModelFiles, ModelAndDataMayBothLinkIntoAFolderOfBlobs) {
   EXPECT_EQ(read_model(root_ / "model/m.onnx").graph.initializers.at(0).value.values<float>()[0], 3);
 }
 
+TEST_F(ModelFiles, EitherMayLieInTheStoreThatAHuggingFaceCacheShares) {
+  for (const char* folder : {"blobs/aa", "blobs/bb", "models--m/blobs", "models--m/snapshots/1"})
+    fs::create_directories(root_ / folder);
+  const fs::path blobs = root_ / "models--m/blobs";
+  const fs::path path = root_ / "models--m/snapshots/1/m.onnx";
+  write_external("blobs/aa/1", "w.bin");
+  write("blobs/bb/2", weights_);
+  fs::create_symlink("../../blobs/aa/1", blobs / "1");
+  fs::create_symlink("../../blobs/bb/2", blobs / "2");
+  fs::create_symlink("../../blobs/1", path);
+  fs::create_symlink("../../blobs/2", path.parent_path() / "w.bin");
+  expect_error([&] { read_model(path); }, Status::invalid_argument, {"outside the model's folder"});
+
+  write("blobs/.huggingface-shared-blobs", "1\n");
+  EXPECT_EQ(read_model(path).graph.initializers.at(0).value.values<float>()[0], 3);
+  fs::remove(blobs / "2");
+  fs::copy_file(root_ / "blobs/bb/2", blobs / "2");
+  EXPECT_EQ(read_model(path).graph.initializers.at(0).value.values<float>()[0], 3);
+}
+
 TEST_F(ModelFiles, ATensorFileKeepsItsNameShapeAndValues) {
   const Initializer read =
       read_tensor(write("t.pb", serialize_tensor("t", Tensor::of<int16_t>({2, 1}, {-7, 9}))));
