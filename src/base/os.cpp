@@ -25,6 +25,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// The only way to give a name to a file that has none.
+constexpr const char* kOpenFiles = "/proc/self/fd";
+
+std::atomic<uint64_t> temporary_count;
+
 [[noreturn]] void fail_with_errno(std::string_view action, const std::string& path) {
   const int code = errno;
   Status status = Status::runtime_error;
@@ -74,6 +79,17 @@ MappedFile read_to_end(int descriptor, const std::string& path) {
     if (count > 0) content->append(block.data(), count);
   }
   return {std::as_bytes(std::span(*content)), content};
+}
+
+/// Makes a file beside `path` under a name that is free, by a call that sets errno if it gives false.
+template <class Create>
+std::string create_temporary(const std::string& path, Create create) {
+  while (true) {
+    std::string name =
+        fs::path(path).replace_filename(format(".tenon-{}-{}.tmp", getpid(), ++temporary_count));
+    if (create(name.c_str())) return name;
+    if (errno != EEXIST) fail_with_errno("write", path);
+  }
 }
 
 /// The processors that one control group's quota pays for, or 0 if it has none.
@@ -136,16 +152,19 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   const bool exists = stat(path_.c_str(), &existing) == 0;
   if (exists && !S_ISREG(existing.st_mode)) {
     descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
-  } else {
-    if (exists && fs::is_symlink(path_)) path_ = fs::canonical(path_);
-    static std::atomic<uint64_t> serial;
-    do {
-      temporary_path_ = fs::path(path_).replace_filename(format(".tenon-{}-{}.tmp", getpid(), ++serial));
-      descriptor_ = open(temporary_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                         exists ? existing.st_mode & ACCESSPERMS : DEFFILEMODE);
-    } while (descriptor_ < 0 && errno == EEXIST);
+    if (descriptor_ < 0) fail_with_errno("write", path_);
+    return;
   }
-  if (descriptor_ < 0) fail_with_errno("write", path_);
+  if (exists && fs::is_symlink(path_)) path_ = fs::canonical(path_);
+  const mode_t mode = exists ? existing.st_mode & ACCESSPERMS : DEFFILEMODE;
+  // A file with no name goes with its process, even a killed one. Some file systems, such as NFS, have none.
+  if (access(kOpenFiles, F_OK) == 0)
+    descriptor_ = open(fs::path(path_).replace_filename(".").c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+  if (descriptor_ >= 0) return;
+  temporary_path_ = create_temporary(path_, [&](const char* name) {
+    descriptor_ = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    return descriptor_ >= 0;
+  });
 }
 
 AtomicFile::~AtomicFile() {
@@ -163,11 +182,18 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
 }
 
 void AtomicFile::commit() {
-  if (temporary_path_.empty()) return;
-  if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0 ||
-      rename(temporary_path_.c_str(), path_.c_str()) != 0) {
-    fail_with_errno("write", path_);
+  struct stat facts {};
+  if (fstat(descriptor_, &facts) != 0) fail_with_errno("write", path_);
+  if (!S_ISREG(facts.st_mode)) return;
+  if (fsync(descriptor_) != 0) fail_with_errno("write", path_);
+  if (temporary_path_.empty()) {
+    const std::string unnamed = format("{}/{}", kOpenFiles, descriptor_);
+    temporary_path_ = create_temporary(path_, [&](const char* name) {
+      return linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+    });
   }
+  if (close(std::exchange(descriptor_, -1)) != 0 || rename(temporary_path_.c_str(), path_.c_str()) != 0)
+    fail_with_errno("write", path_);
   temporary_path_.clear();
 }
 
