@@ -45,6 +45,7 @@ NamedTensors parse_npz(std::string_view content) {
   const OnExit close([&] { mz_zip_end(&archive); });
   expect(mz_zip_reader_init_mem(&archive, content.data(), content.size(), 0), archive);
   NamedTensors tensors;
+  uint64_t unclaimed = content.size();
   for (mz_uint index = 0; index < mz_zip_reader_get_num_files(&archive); ++index) {
     mz_zip_archive_file_stat entry{};
     expect(mz_zip_reader_file_stat(&archive, index, &entry), archive);
@@ -52,7 +53,10 @@ NamedTensors parse_npz(std::string_view content) {
     mz_zip_reader_get_filename(&archive, index, name.data(), name.size());
     name.pop_back();
     if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
-    if (entry.m_uncomp_size / kMaxExpansion > std::min<uint64_t>(entry.m_comp_size, content.size())) {
+    if (entry.m_comp_size > unclaimed)
+      fail(Status::invalid_argument, "the arrays up to '{}' overlap, or are larger than the archive", name);
+    unclaimed -= entry.m_comp_size;
+    if (entry.m_uncomp_size / kMaxExpansion > entry.m_comp_size) {
       fail(Status::invalid_argument, "'{}' claims to expand from {} to {} bytes", name, entry.m_comp_size,
            entry.m_uncomp_size);
     }

@@ -42,6 +42,7 @@ NamedTensors parse_safetensors(std::string_view content) {
     fail(Status::invalid_argument, "it is neither an .npz nor a whole .safetensors file");
   const auto data = std::as_bytes(std::span(content.substr(length)));
   NamedTensors tensors;
+  uint64_t unclaimed = data.size();
   try {
     const nlohmann::json header = nlohmann::json::parse(content.substr(0, length));
     for (const auto& [name, entry] : header.items()) {
@@ -52,6 +53,8 @@ NamedTensors parse_safetensors(std::string_view content) {
              "tensor '{}' lies at bytes {}..{}, but the data ends at {}: the file is truncated", name, begin,
              end, data.size());
       }
+      if (end - begin > unclaimed) fail(Status::invalid_argument, "the tensors up to '{}' overlap", name);
+      unclaimed -= end - begin;
       tensors[name] = Tensor::copy_of(type_named(name, entry.at("dtype").get<std::string>()),
                                       entry.at("shape").get<Dims>(), data.subspan(begin, end - begin));
     }

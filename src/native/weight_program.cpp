@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/format.h"
+
 namespace tenon::native {
 namespace {
 
@@ -86,9 +88,29 @@ bool has_any(const std::vector<int>& buffers, const std::vector<bool>& marks) {
   return std::ranges::any_of(buffers, [&](int buffer) { return marks[buffer]; });
 }
 
+/// A few bytes of a model can describe a constant that would take all memory, or hours, to compute.
+void limit_computed_constants(const Plan& plan) {
+  int64_t stored_bits = 0;
+  for (const Storage& buffer : plan.buffers)
+    stored_bits += buffer.constant ? 8 * buffer.constant->value.byte_size() : 0;
+  const int64_t limit = std::max(int64_t{1} << 32, stored_bits);
+  for (const Step& step : plan.steps) {
+    if (step.phase != Phase::load) continue;
+    for (const std::vector<View>* views : {&step.inputs, &step.outputs}) {
+      for (const View& view : *views) {
+        const Dims dims = ir::evaluate(view.layout.shape, {});
+        if (element_count(dims) <= limit) continue;
+        fail(Status::not_supported, "node '{}': a constant of shape {} is above the limit of {} elements",
+             join(step.node->origins, "', '"), dims, limit);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 WeightProgram make_weight_program(const Plan& plan, const Kernels& kernels) {
+  limit_computed_constants(plan);
   Orderer orderer(plan);
   for (int index = 0; index < std::ssize(plan.steps); ++index) {
     const Step& step = plan.steps[index];
