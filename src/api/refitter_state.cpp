@@ -31,13 +31,17 @@ RefitterState::RefitterState(std::shared_ptr<EngineState> owner)
 }
 
 void RefitterState::attempt(const std::string& source, const std::function<void()>& stage) {
-  refusals_.erase(source);
+  // Noted first, since there may be no memory for it once a part has been staged.
+  const auto refusal =
+      refusals_.insert_or_assign(source, Error(Status::runtime_error, source + " was not staged in full"))
+          .first;
   try {
     stage();
   } catch (const Error& error) {
-    refusals_.emplace(source, error);
+    refusal->second = error;
     throw;
   }
+  refusals_.erase(refusal);
 }
 
 const Tensor& RefitterState::declared(const std::string& name) const {

@@ -166,7 +166,7 @@ void Binding::point_at(std::span<void*> addresses, void* arena, const Faults& fa
   if (!has_changed) return;
 
   ++version_;
-  has_addresses_ = true;
+  has_addresses_ = false;  // Until every call has them, since filling one allocates.
   arena_address_ = arena;
   for (size_t i = 0; i < arena_buffers_.size(); ++i) {
     addresses[arena_buffers_[i]] = advanced(arena, arena_.offsets[entries_.size() + i]);
@@ -178,6 +178,7 @@ void Binding::point_at(std::span<void*> addresses, void* arena, const Faults& fa
     if (entry.step.launch)
       entry.step.fill(calls_[entry.call], addresses, advanced(arena, arena_.offsets[i]), faults);
   }
+  has_addresses_ = true;
 }
 
 void Binding::launch(size_t begin, size_t end, bool is_reused, Stream stream) {

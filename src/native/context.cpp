@@ -51,6 +51,7 @@ void Context::enqueue(const backend::Run& run) {
          "this engine cannot be captured: layer '{}' waits for the device; enqueue it directly",
          std::ranges::find(plan_.layers, -1, &Layer::step)->name);
   }
+  compiled_.weights.expect_whole();
   run_ = &run;
   has_signalled_inputs_ = false;
   for (size_t i = 0; i < plan_.inputs.size(); ++i) addresses_[plan_.inputs[i].buffer] = run.addresses[i];

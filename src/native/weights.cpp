@@ -94,6 +94,7 @@ void Weights::run(std::span<const size_t> tasks, const Sources& sources) {
 
   std::vector<Call> calls(tasks.size());
   std::vector<std::unique_ptr<Sequence>> sequences;
+  is_torn_ = true;
   for (size_t time = 0; time < tasks.size(); ++time) {
     const Task& task = program_.tasks[tasks[time]];
     void* target = addresses[task.writes[0]];
@@ -117,6 +118,13 @@ void Weights::run(std::span<const size_t> tasks, const Sources& sources) {
   }
   device_.synchronize(stream_.get());
   faults_.check();
+  is_torn_ = false;
+}
+
+void Weights::expect_whole() const {
+  if (is_torn_)
+    fail(Status::invalid_state,
+         "a refit failed part of the way and could not be undone; refit the engine again");
 }
 
 void Weights::substitute_packed(BoundStep& step) const {
@@ -183,13 +191,14 @@ void Weights::refit(std::span<const backend::NamedWeight> weights) {
   std::vector<bool> has_changed(addresses_.size());
   for (size_t buffer = 0; buffer < plan_.buffers.size(); ++buffer) {
     const ir::Constant* constant = plan_.buffers[buffer].constant;
-    has_changed[buffer] = constant && constant->is_refittable && names.contains(constant->weight_name);
+    has_changed[buffer] =
+        constant && constant->is_refittable && (is_torn_ || names.contains(constant->weight_name));
   }
   const std::vector<size_t> tasks = program_.downstream_of(std::move(has_changed));
   try {
     run(tasks, given);
   } catch (...) {
-    run(tasks, sources_);
+    if (is_torn_) run(tasks, sources_);
     throw;
   }
   ++generation_;

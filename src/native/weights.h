@@ -24,8 +24,10 @@ class Weights {
   uint64_t generation() const { return generation_; }
 
   Tensor read(const std::string& name) const;
-  /// All or nothing. No work may be in flight.
+  /// All or nothing, unless the old values cannot be put back either. No work may be in flight.
   void refit(std::span<const backend::NamedWeight> weights);
+  /// Throws in that case, until a refit succeeds.
+  void expect_whole() const;
 
  private:
   /// The values of a refittable weight. Host memory is never written to, since read() shares it.
@@ -58,6 +60,7 @@ class Weights {
   Memory memory_;
   std::vector<void*> addresses_;
   uint64_t generation_ = 1;
+  bool is_torn_ = false;  ///< The last run stopped after it had begun to write.
 };
 
 }  // namespace tenon::native

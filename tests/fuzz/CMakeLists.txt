@@ -1,0 +1,11 @@
+# libFuzzer programs, which scripts/fuzz builds. Any other build only compiles them, so that they stay current.
+foreach(name model engine tensors)
+  if(TENON_SANITIZE MATCHES fuzzer)
+    add_executable(fuzz_${name} ${name}.cpp)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${name}.cpp)
+    target_compile_options(fuzz_${name} PRIVATE -O0)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE tenon_api)
+endforeach()
