@@ -91,7 +91,7 @@ Finding locate(const Comparison& comparison, const Engine& tested, const Case& f
     if (record.contains(tensor) && (!knows_layer || std::ranges::count(layer, node) > 0))
       options.mark_debug.push_back(tensor);
   }
-  const Finding fine = watch(comparison.build_trial(comparison.network, options));
+  Finding fine = watch(comparison.build_trial(comparison.network, options));
   const bool is_same_layer = fine.first && (!knows_layer || std::ranges::count(layer, fine.first->node) > 0);
   if (is_same_layer && !fine.is_hidden_by_looking) return fine;
   coarse.is_hidden_by_looking = fine.is_hidden_by_looking;

@@ -129,7 +129,7 @@ tenon_status answer(T* result, const auto& make) noexcept {
 template <class T>
 tenon_status create(T** handle, const auto& make) noexcept {
   if (handle != nullptr) *handle = nullptr;
-  return answer(handle, [&] { return new T(make()); });
+  return answer(handle, [&] { return std::make_unique<T>(make()).release(); });
 }
 
 /// Calls `user.release` once its last copy is gone, even if this throws. So take it before anything can fail.
