@@ -78,8 +78,9 @@ Value* fuse_dequantization(Rewriter& rewriter, Node& node) {
   const auto is_activation = [&](const Value* input) { return !rewriter.is_weight(input); };
   if (!node.as<Pointwise>() || std::ranges::count_if(node.inputs, is_activation) != 1) return nullptr;
   const Node& kernel = *chain_of(*std::ranges::find_if(node.inputs, is_activation)).base->producer;
-  return epilogue_of(kernel.op) && bit_width(kernel.inputs[0]->type) == 8 ? fuse_tail(rewriter, node)
-                                                                          : nullptr;
+  if (!epilogue_of(kernel.op) || bit_width(kernel.inputs[0]->type) != 8) return nullptr;
+  // Codes are the least to store, so whoever reads them decodes them.
+  return bit_width(kernel.output()->type) > 8 ? fuse_tail(rewriter, node) : nullptr;
 }
 
 }  // namespace tenon::passes

@@ -29,6 +29,20 @@ TEST(Fusion, ScalesATransposedConvolutionsFilter) {
   EXPECT_TRUE(result.has("groups 1>"));
 }
 
+TEST(Fusion, StoresAQuantisedBranchAsCodes) {
+  const Rewritten result = rewrite([](Net& b) {
+    const auto branch = [&] {
+      Value* sums = b.matmul(b.cast(b.flags({b.n, 4}), DataType::uint8),
+                             b.cast(b.mul(b.weight({4, 3}), b.number(9)), DataType::int8));
+      Value* codes = b.cast(b.mul(b.cast(sums, DataType::float32), b.number(0.5)), DataType::uint8);
+      return b.mul(b.cast(codes, DataType::float32), b.number(3));
+    };
+    Value* first = branch();
+    return b.add(first, branch());
+  });
+  EXPECT_TRUE(result.has("then uint8(mul(float32(x0), 0.5))>")) << result.text;
+}
+
 TEST(Fusion, FoldsZeroPaddingOnly) {
   const auto padded = [](double fill) {
     return rewrite([=](Net& b) {
