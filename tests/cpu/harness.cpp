@@ -130,7 +130,8 @@ void KernelTest::fill(Array& array, int64_t least, int64_t most) {
   }
 }
 
-bool KernelTest::run(const ir::Op& op, const std::vector<Array>& inputs, const std::vector<Array>& outputs) {
+bool KernelTest::run(const ir::Op& op, const std::vector<Array>& inputs, const std::vector<Array>& outputs,
+                     int64_t typical_rows) {
   const auto device = open_device(1 + GetParam() % 3);
   native::KernelSpec spec{"test", op};
   int32_t fault = 0;
@@ -146,8 +147,14 @@ bool KernelTest::run(const ir::Op& op, const std::vector<Array>& inputs, const s
     before.push_back(output.storage.clone());
   }
 
+  Dims symbols;
+  if (typical_rows > 0) {
+    spec.inputs[0].shape[0] = spec.outputs[0].shape[0] = ir::Extent::symbol(0, "rows", {0, 1 << 20});
+    symbols = {inputs[0].shape[0]};
+  }
+
   native::KernelCache cache;
-  const auto kernel = device->compile({&spec, 1}, {.tuning_points = {{}}}, cache)[0];
+  const auto kernel = device->compile({&spec, 1}, {.tuning_points = {{typical_rows}}}, cache)[0];
   tactic_ = kernel->tactic();
   std::vector<native::Memory> packed;
   for (const auto [input, bytes] : kernel->packings()) {
@@ -155,7 +162,7 @@ bool KernelTest::run(const ir::Op& op, const std::vector<Array>& inputs, const s
     kernel->pack(input, arguments.operands[input], packed.back().get(), nullptr);
     arguments.operands[input] = packed.back().get();
   }
-  const auto launch = kernel->bind({});
+  const auto launch = kernel->bind(symbols);
   const native::Memory scratch = dirty_memory(*device, launch->scratch_bytes());
   arguments.scratch = scratch.get();
   launch->run(arguments, nullptr);

@@ -57,7 +57,10 @@ class KernelTest : public ::testing::TestWithParam<int> {
   void fill(Array& array, int64_t least, int64_t most);
 
   /// Gives whether the kernel reported a fault. Fails if it wrote outside its outputs.
-  bool run(const ir::Op& op, const std::vector<Array>& inputs, const std::vector<Array>& outputs);
+  /// With `typical_rows`, the first axis of the first input and output is dynamic, and the kernel is compiled
+  /// for that extent.
+  bool run(const ir::Op& op, const std::vector<Array>& inputs, const std::vector<Array>& outputs,
+           int64_t typical_rows = 0);
   /// Within rounding to the array's type, or to `coarsest`, of values around `scale`. Integers wrap.
   static void expect_values(const Array& array, const std::function<double(const Dims&)>& reference,
                             double scale = 1, DataType coarsest = DataType::float64);

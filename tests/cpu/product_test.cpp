@@ -270,6 +270,26 @@ TEST_P(Products, NarrowFactors) {
   check_any_convolution<ir::ConvTranspose>(type, 4);
 }
 
+/// oneDNN takes these where it has the instructions, and may refuse the weights' layout at other extents.
+TEST_P(Products, MatMulAwayFromItsTypicalRows) {
+  const DataType type = one_of({DataType::bfloat16, DataType::int8});
+  const int64_t rows = one_of({1, 2, 7, 33});
+  const int64_t depth = 2 * pick(0, 40) + 1;
+  const int64_t columns = one_of({1, 2, 17, 70});
+  const Array left = make(type, {rows, depth}, Layout::dense);
+  Array right = make(type, {depth, columns}, Layout::dense);
+  right.is_weight = true;
+  const Array out = make(ir::sum_type(type), {rows, columns}, Layout::dense);
+  run(ir::MatMul{}, {left, right}, {out}, one_of({1, 2, 300}));
+  SCOPED_TRACE(tactic());
+  const auto reference = [&](const Dims& index) {
+    double sum = 0;
+    for (int64_t k = 0; k < depth; ++k) sum += left.at({index[0], k}) * right.at({k, index[1]});
+    return sum;
+  };
+  expect_values(out, reference, 2 + 2 * std::sqrt(depth));
+}
+
 TEST_P(Products, Winograd) {
   Geometry geometry{{{3, 3}, {1, 1}, {1, 1}, {pick(0, 2), pick(0, 2)}, {1, 1}}};
   const bool is_large = GetParam() % 10 == 0;

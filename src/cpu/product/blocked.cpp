@@ -152,8 +152,18 @@ class Multiplier {
     int64_t output_rows[kMaxRows];
     const int64_t piece_count = list_rows(first_row, rows, pieces, left_rows, output_rows);
     int64_t sum_rows[kMaxRows];
-    for (int64_t row = 0; sums != nullptr && row < rows; ++row)
-      sum_rows[row] = row * (end_column - first_column);
+    const int64_t sum_stride = tail_.takes_panels() ? kernels_.panel_width : end_column - first_column;
+    for (int64_t row = 0; sums != nullptr && row < rows; ++row) sum_rows[row] = row * sum_stride;
+    const auto sums_at = [&](int64_t column) {
+      // Panels that are finished one by one share their place, unless each waits for further slices.
+      const int64_t spacing = !tail_.takes_panels() ? 1 : (slice_count_ > 1 ? rows : 0);
+      return advance(sums, (column - first_column) * spacing * element_size_);
+    };
+    const auto finish = [&](void* from, int64_t column, int64_t columns) {
+      tail_.apply(addresses, from, sum_stride,
+                  product_.batches.offset(BlockedProduct::output, batch) + column, output_rows, rows,
+                  columns);
+    };
 
     const auto at = [&](void* base, BlockedProduct::Operand operand, int64_t column) {
       return base == nullptr
@@ -166,14 +176,14 @@ class Multiplier {
     for (int64_t slice = 0; slice < slice_count_; ++slice) {
       const bool is_last = slice + 1 == slice_count_;
       for (int64_t column = first_column; column < end_column; column += kernels_.panel_width) {
-        Block block{.left = at(addresses.left, BlockedProduct::left, product_.is_depthwise ? column : 0),
-                    .left_step = product_.left_step,
-                    .panel = matrix + column * panels.depth * element_size_,
-                    .out = sums != nullptr ? advance(sums, (column - first_column) * element_size_)
-                                           : at(addresses.output, BlockedProduct::output, column),
-                    .columns = std::min(kernels_.panel_width, end_column - column),
-                    .bias = slice == 0 ? at(addresses.bias, BlockedProduct::bias, column) : nullptr,
-                    .activation = is_last ? tail_.activation() : nullptr};
+        Block block{
+            .left = at(addresses.left, BlockedProduct::left, product_.is_depthwise ? column : 0),
+            .left_step = product_.left_step,
+            .panel = matrix + column * panels.depth * element_size_,
+            .out = sums != nullptr ? sums_at(column) : at(addresses.output, BlockedProduct::output, column),
+            .columns = std::min(kernels_.panel_width, end_column - column),
+            .bias = slice == 0 ? at(addresses.bias, BlockedProduct::bias, column) : nullptr,
+            .activation = is_last ? tail_.activation() : nullptr};
         block.addend = slice == 0 ? at(addresses.residual, BlockedProduct::output, column) : block.out;
 
         const bool has_next_panel = column + kernels_.panel_width < end_column;
@@ -199,10 +209,10 @@ class Multiplier {
             kernels_.multiply(block, product_.factor_type);
           }
         }
+        if (is_last && tail_.takes_panels()) finish(block.out, column, block.columns);
       }
     }
-    tail_.apply(addresses, sums, product_.batches.offset(BlockedProduct::output, batch) + first_column,
-                output_rows, rows, end_column - first_column);
+    if (!tail_.takes_panels()) finish(sums, first_column, end_column - first_column);
   }
 
   std::shared_ptr<ThreadPool> pool_;

@@ -168,7 +168,7 @@ class OneDnnMethod final : public Method {
     return has_type && product.is_dense(product.output) && product.extras.empty() &&
            (product.tail.empty() || (has_epilogue() && activation_of(product.tail)));
   }
-  bool may_refuse(const Product& product) const override { return product.window.has_value(); }
+  bool may_refuse() const override { return true; }
   int64_t packed_bytes(const Product& /*product*/) const override {
     return static_cast<int64_t>(weights_.get_size());
   }
@@ -189,10 +189,7 @@ class OneDnnMethod final : public Method {
 
   LaunchPointer bind(const Product& product) const override {
     const dnnl::primitive_desc description = describe(product, weights_);
-    if (may_refuse(product) && (product.left.size() == 0 || !is_generated(description))) return nullptr;
-    if (!description)
-      fail(Status::runtime_error, "oneDNN has no product of {} and {}", product.left.shape,
-           product.right.shape);
+    if (product.left.size() == 0 || !is_generated(description)) return nullptr;
 
     std::vector<int> roles = {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS};
     if (product.has_bias) roles.push_back(DNNL_ARG_BIAS);

@@ -49,7 +49,7 @@ class ProductKernel final : public native::Kernel {
 
  private:
   /// For the extents that its method refuses, the packed weights are followed by a plain copy.
-  bool keeps_spare() const { return method_->may_refuse(typical_); }
+  bool keeps_spare() const { return method_->may_refuse(); }
   int64_t spare_offset() const { return round_up(method_->packed_bytes(typical_), 64); }
   View spare_view() const { return dense_view(typical_.right.type, typical_.right.shape); }
 
@@ -97,7 +97,11 @@ class ProductKernel final : public native::Kernel {
 
   static Buffer readable_left(const Method& method, const Product& product, Chain& chain) {
     if (method.can_read(product)) return chain.converted(chain.input(0), method.factor_type());
-    Buffer copy = chain.temporary(product.dense(product.left, method.factor_type()));
+    View padded = product.left;
+    int64_t& channels = padded.shape[product.channel_axis(padded)];
+    channels = round_up(channels, method.channel_multiple());
+    Buffer copy = chain.temporary(product.dense(padded, method.factor_type()));
+    copy.view.shape = product.left.shape;
     chain.add_copy(chain.input(0), copy);
     return copy;
   }

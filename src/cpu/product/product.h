@@ -69,11 +69,13 @@ class Method {
   virtual bool has_epilogue() const { return true; }
   /// If not, it is given a dense copy of the left factor.
   virtual bool can_read(const Product& /*product*/) const { return true; }
+  /// The copy's rows are padded, with anything, to a multiple of so many channels.
+  virtual int64_t channel_multiple() const { return 1; }
   /// Whether it runs the tail and writes the output. If not, it is given no tail and a dense array of sums.
   virtual bool can_finish(const Product& product) const = 0;
 
   /// Whether bind() may give null at other extents than the typical ones.
-  virtual bool may_refuse(const Product& /*product*/) const { return false; }
+  virtual bool may_refuse() const { return false; }
 
   /// These two look only at the right factor, the window's size and the groups.
   virtual int64_t packed_bytes(const Product& product) const = 0;

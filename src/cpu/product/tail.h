@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "cpu/product/product.h"
+#include "cpu/product/requantization.h"
 #include "cpu/tile_program.h"
 
 namespace tenon::cpu {
@@ -18,11 +19,13 @@ class Tail {
 
   const Activation* activation() const { return activation_ ? &*activation_ : nullptr; }
   bool has_program() const { return program_.has_value(); }
+  /// Whether apply() costs so little to start that it can take each panel's sums from the first cache.
+  bool takes_panels() const { return requantizing_.has_value(); }
 
-  /// Finishes `columns` elements of the output from `start` plus each of the offsets on. `sums` is a dense
-  /// matrix, or null if they lie in the output.
-  void apply(const ProductAddresses& addresses, void* sums, int64_t start, const int64_t* offsets,
-             int64_t rows, int64_t columns) const;
+  /// Finishes `columns` elements of the output from `start` plus each of the offsets on. `sums` is a
+  /// matrix with rows `sum_stride` apart, or null if they lie in the output.
+  void apply(const ProductAddresses& addresses, void* sums, int64_t sum_stride, int64_t start,
+             const int64_t* offsets, int64_t rows, int64_t columns) const;
 
  private:
   /// An operand as a matrix of all positions by channels.
@@ -32,6 +35,10 @@ class Tail {
     int64_t element_size;
   };
 
+  void requantize(const RequantizingTail& tail, const ProductAddresses& addresses, int64_t start,
+                  SumBlock block) const;
+
+  std::optional<RequantizingTail> requantizing_;
   std::optional<Activation> activation_;
   std::optional<TileProgram> program_;
   int64_t sum_size_;

@@ -181,7 +181,7 @@ class TileConvolver {
         if (lines[count] >= 0) ++count;
       }
     }
-    tail_.apply(addresses, nullptr, first_column, lines, count, end_column - first_column);
+    tail_.apply(addresses, nullptr, 0, first_column, lines, count, end_column - first_column);
   }
 
   Product product_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "cpu/formula.h"
 #include "cpu/instruction_sets.h"
 #include "cpu/product/direct.h"
 #include "cpu/product/tail.h"
@@ -22,11 +23,25 @@ Product in_words(Product product) {
   const int summed = product.channel_axis(product.left);
   for (int64_t& stride : product.left.strides) stride /= count;
   product.left.strides[summed] = 1;
-  product.left.shape[summed] /= count;
+  product.left.shape[summed] = divide_up(product.left.shape[summed], count);
   product.left.type = DataType::float32;
-  product.right.shape[summed_axis_of_right(product)] /= count;
+  int64_t& depth = product.right.shape[summed_axis_of_right(product)];
+  depth = divide_up(depth, count);
   product.right = dense_like(product.right, DataType::float32);
   return product;
+}
+
+/// The chain's input, with zeros after it up to `extent` along one axis.
+Chain::Buffer zero_padded(Chain& chain, int axis, int64_t extent) {
+  Chain::Buffer input = chain.input(0);
+  if (input.view.shape[axis] == extent) return input;
+  Dims shape = input.view.shape;
+  shape[axis] = extent;
+  Chain::Buffer padded = chain.temporary(dense_view(input.view.type, shape));
+  Formula zero(input.view.type);
+  chain.add({}, padded, zero.giving(zero.integer(0)));
+  chain.add_copy(input, padded.viewed_as({input.view.type, input.view.shape, padded.view.strides}));
+  return padded;
 }
 
 class WordMethod final : public Method {
@@ -39,9 +54,11 @@ class WordMethod final : public Method {
 
   bool can_read(const Product& product) const override {
     Dims strides = product.left.strides;
-    strides[product.channel_axis(product.left)] = 0;
+    const int summed = product.channel_axis(product.left);
+    strides[summed] = product.left.shape[summed];
     return std::ranges::all_of(strides, [&](int64_t stride) { return stride % per_word(type_) == 0; });
   }
+  int64_t channel_multiple() const override { return per_word(type_); }
   bool can_finish(const Product& product) const override { return Tail::can_follow(product); }
 
   int64_t packed_bytes(const Product& product) const override {
@@ -52,8 +69,10 @@ class WordMethod final : public Method {
     const Product words = in_words(product);
     const int64_t count = per_word(type_);
     const int summed = summed_axis_of_right(product);
+    Chain chain({product.pool, {product.right}, {{DataType::float32}}});
+    const Chain::Buffer source = zero_padded(chain, summed, words.right.shape[summed] * count);
     // Both get a last axis for the parts of a word.
-    View from = product.right;
+    View from = source.view;
     from.shape = words.right.shape;
     from.shape.push_back(count);
     from.strides.push_back(from.strides[summed]);
@@ -62,9 +81,8 @@ class WordMethod final : public Method {
     for (int64_t& stride : to.strides) stride *= count;
     to.strides.push_back(1);
 
-    Chain chain({product.pool, {from}, {{DataType::float32}}});
     const Chain::Buffer joined = chain.temporary(words.right);
-    chain.add_copy(chain.input(0), joined.viewed_as(to));
+    chain.add_copy(source.viewed_as(from), joined.viewed_as(to));
     Arrangement(words, DataType::float32, false).add_packing(chain, joined);
     return chain.finish();
   }
@@ -90,7 +108,9 @@ std::unique_ptr<Method> word_method(const Product& typical) {
   if (!is_native || has_instructions(dnnl_cpu_isa_avx512_core_amx)) return nullptr;
   if (!typical.window && typical.right.rank() != 2) return nullptr;
   const int64_t depth = typical.left.shape[typical.channel_axis(typical.left)] / typical.groups;
-  return depth % per_word(type) == 0 ? std::make_unique<WordMethod>(type) : nullptr;
+  // Zero weights cancel whatever pads a row of integers, but not a NaN.
+  const bool can_pad = !is_floating(type) && typical.groups == 1;
+  return can_pad || depth % per_word(type) == 0 ? std::make_unique<WordMethod>(type) : nullptr;
 }
 
 }  // namespace tenon::cpu

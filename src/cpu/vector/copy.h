@@ -115,7 +115,7 @@ inline void copy(Strided to, Strided from, int64_t rows, int64_t columns, int64_
   constexpr int64_t kNarrowest = kLanes == 16 ? 2 : 4;
   const bool has_runs = to.column_stride == 1 && (from.column_stride == 1 || from.column_stride == 0);
   const bool is_better_turned = columns == 1 || (to.row_stride == 1 && to.column_stride != 1) ||
-                                (columns < kNarrowest && rows > columns && !has_runs);
+                                (columns < kNarrowest && rows > columns && (!has_runs || element_size == 1));
   if (rows > 1 && is_better_turned) {
     to = {to.data, to.column_stride, to.row_stride};
     from = {from.data, from.column_stride, from.row_stride};

@@ -72,6 +72,18 @@ struct Cast {
 template <class From, class To>
 constexpr Loop kCastLoop = apply_loop<From, 1, Cast<To>>;
 
+#ifdef __AVX512F__
+inline void narrow_to_bytes(void* out, const void* a, const void* /*b*/, const void* /*c*/, int64_t count) {
+  for_each_vector(count, [&](int64_t at, int lanes) {
+    const Floats x = clamped(load(static_cast<const float*>(a) + at, lanes), Floats{}, splat(255));
+    store_bytes(static_cast<uint8_t*>(out) + at, __builtin_convertvector(x, Integers), lanes);
+  });
+}
+
+template <>
+constexpr Loop kCastLoop<float, uint8_t> = narrow_to_bytes;
+#endif
+
 #ifdef __F16C__
 inline void widen_halves(void* out, const void* a, const void* b, const void* c, int64_t count) {
   auto* to = static_cast<float*>(out);

@@ -88,6 +88,39 @@ struct Block {
   int64_t upcoming_bytes;
 };
 
+/// Unsigned 8-bit codes that stand for (code - zero_point) * scale.
+struct Coding {
+  float scale = 1;
+  float zero_point = 0;
+};
+
+/// The usual tail of a quantised product, in which every operation rounds as ONNX's own does:
+///   x = (sum - correction + integer_bias) * scale + bias
+///   x = decode(encode(x, branch), branch) + decode(codes, residual), if there are such codes
+///   out = encode(x or relu(x), result), which may be decoded again
+struct Requantization {
+  enum Term : uint8_t { correction, integer_bias, scale, bias };
+  static constexpr int kTermCount = 4;
+
+  Coding branch;
+  Coding residual;
+  Coding result;
+  bool has_relu = false;
+  bool is_decoded = false;
+};
+
+/// The arrays of a Requantization.
+struct SumBlock {
+  const void* sums;  ///< A matrix of int32.
+  int64_t sum_stride;
+  Strided terms[Requantization::kTermCount];  ///< One row each, with a stride of 0 or 1.
+  const uint8_t* residual;                    ///< Laid out as `out`. May be null.
+  void* out;
+  const int64_t* out_rows;
+  int64_t rows;
+  int64_t columns;
+};
+
 /// One query against all its keys.
 struct LoneQuery {
   const float* query;
@@ -149,6 +182,7 @@ struct VectorKernels {
   void (*multiply_small_integers)(const Block& block, bool is_depthwise);
   /// As multiply for float32, but each column has its own left factor, which follows the previous column's.
   void (*multiply_depthwise)(const Block& block);
+  void (*requantize)(const SumBlock& block, const Requantization& form);
 
   /// The largest, or the sum over `divisor`, of the taps that a block's segments name. It has no panel.
   void (*pool)(const Block& block, bool takes_largest, float divisor);

@@ -75,6 +75,35 @@ TENON_INLINE void store(float* to, Floats x, int count) {
 #endif
 }
 
+/// A word of narrow factors need not be aligned.
+TENON_INLINE Floats splat_word(const char* address) {
+  unsigned word = 0;
+  std::memcpy(&word, address, sizeof word);
+  return reinterpret_cast<Floats>(Words{} + word);
+}
+
+TENON_INLINE Integers load_bytes(const uint8_t* from, int count) {
+#if defined(__AVX512F__)
+  const __m128i bytes = _mm_maskz_loadu_epi8((1U << count) - 1, from);
+  return reinterpret_cast<Integers>(_mm512_maskz_cvtepu8_epi32(0xFFFF, bytes));
+#else
+  Integers x{};
+  for (int lane = 0; lane < count; ++lane) x[lane] = from[lane];
+  return x;
+#endif
+}
+
+/// The low byte of the first `count` lanes.
+TENON_INLINE void store_bytes(uint8_t* to, Integers x, int count) {
+#if defined(__AVX512F__)
+  const __m128i bytes = _mm512_maskz_cvtepi32_epi8(0xFFFF, reinterpret_cast<__m512i>(x));
+  if (count == kLanes) return _mm_storeu_si128(reinterpret_cast<__m128i*>(to), bytes);
+  _mm_mask_storeu_epi8(to, (1U << count) - 1, bytes);
+#else
+  for (int lane = 0; lane < count; ++lane) to[lane] = static_cast<uint8_t>(x[lane]);
+#endif
+}
+
 /// Calls `visit(start, lanes)` for each vector of an array.
 template <class Visit>
 TENON_INLINE void for_each_vector(int64_t count, Visit visit) {
@@ -91,6 +120,27 @@ TENON_INLINE Floats add_integers(Floats a, Floats b) {
 
 /// Ignores a NaN in `x`.
 TENON_INLINE Floats larger(Floats x, Floats than) { return x > than ? x : than; }
+
+/// NaN becomes `lower`.
+TENON_INLINE Floats clamped(Floats x, Floats lower, Floats upper) {
+#if defined(__AVX512F__)
+  // With constant bounds, the compiler would compare and blend.
+  return _mm512_maskz_min_ps(0xFFFF, _mm512_maskz_max_ps(0xFFFF, x, lower), upper);
+#else
+  x = larger(x, lower);
+  return x < upper ? x : upper;
+#endif
+}
+
+TENON_INLINE Floats rounded(Floats x) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_roundscale_ps(0xFFFF, x, _MM_FROUND_TO_NEAREST_INT);
+#elif defined(__AVX2__)
+  return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT);
+#else
+  return Floats{scalar::round(x[0]), scalar::round(x[1]), scalar::round(x[2]), scalar::round(x[3])};
+#endif
+}
 
 /// The lanes' values combined, in every lane.
 template <int Distance = kLanes / 2, class Combine, int... Index>

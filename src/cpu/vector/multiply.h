@@ -35,13 +35,6 @@ TENON_INLINE void multiply_add(Floats& sum, Floats left, Floats right) {
 #endif
 }
 
-/// A word of narrow factors need not be aligned.
-TENON_INLINE Floats splat_word(const char* address) {
-  unsigned word = 0;
-  std::memcpy(&word, address, sizeof word);
-  return reinterpret_cast<Floats>(Words{} + word);
-}
-
 /// Rows `first` to `first + Rows` of a block, summed in registers.
 template <Factors Kind, int Rows, int Vectors>
 void multiply_strip(const Block& block, int64_t first, Lookahead ahead) {

@@ -6,16 +6,6 @@
 namespace tenon::cpu {
 namespace {
 
-TENON_INLINE Floats rounded(Floats x) {
-#if defined(__AVX512F__)
-  return _mm512_maskz_roundscale_ps(0xFFFF, x, _MM_FROUND_TO_NEAREST_INT);
-#elif defined(__AVX2__)
-  return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT);
-#else
-  return Floats{scalar::round(x[0]), scalar::round(x[1]), scalar::round(x[2]), scalar::round(x[3])};
-#endif
-}
-
 /// `other(i)` is the second operand of vector i.
 template <int Count, class Other>
 TENON_INLINE void apply_link(Link::Op op, Floats (&values)[Count], Other other) {

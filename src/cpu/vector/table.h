@@ -4,6 +4,7 @@
 #include "cpu/vector/elementwise.h"
 #include "cpu/vector/multiply.h"
 #include "cpu/vector/pool.h"
+#include "cpu/vector/requantize.h"
 #include "cpu/vector/rows.h"
 #include "cpu/vector/streak.h"
 #include "cpu/vector/winograd.h"
@@ -40,6 +41,7 @@ constexpr VectorKernels make_table(const char* name) {
           .multiply = multiply,
           .multiply_small_integers = multiply_small_integers,
           .multiply_depthwise = multiply_in_strips<Factors::depthwise>,
+          .requantize = requantize,
           .pool = pool,
           .winograd_filter = winograd_filter,
           .winograd_input = winograd_input,
