@@ -102,9 +102,12 @@ class Folder:
                 return 1e3 * (time.perf_counter() - began), int(printed.split()[-1]) / 2**10
 
             names = ["tenon", *self.options.peers]
-            rounds = [{name: start(name) for name in names} for _ in range(1 + self.options.rounds)][1:]
-        times = {name: statistics.median(each[name][0] for each in rounds) for name in names}
-        return times, {name: statistics.median(each[name][1] for each in rounds) for name in names}
+            turns = names * (1 + self.options.rounds)
+            starts: dict[str, list[tuple[float, float]]] = {name: [] for name in names}
+            for name in sorted(turns) if self.options.back_to_back else turns:
+                starts[name].append(start(name))
+        times = {name: statistics.median(ms for ms, _ in each[1:]) for name, each in starts.items()}
+        return times, {name: statistics.median(mib for _, mib in each[1:]) for name, each in starts.items()}
 
 
 def _run(*command: str | Path) -> str:
@@ -121,6 +124,7 @@ def main() -> None:
     add("--peers", nargs="+", choices=ONNX_PEERS, default=ONNX_PEERS)
     add("--rounds", type=int, default=5, help="turns that each runtime gets (default: 5)")
     add("--start-up", action="store_true", help="measure a fresh process's first answer and peak memory")
+    add("--back-to-back", action="store_true", help="with --start-up: each runtime's starts in a row")
     options = parser.parse_args()
     if options.precision == "bf16" and (options.peers != ["openvino"] or options.start_up):
         parser.error("bf16 has only latencies, and only with --peers openvino")
