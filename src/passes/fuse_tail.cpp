@@ -75,7 +75,8 @@ Value* fuse_tail(Rewriter& rewriter, Node& node) {
 }
 
 Value* fuse_dequantization(Rewriter& rewriter, Node& node) {
-  const auto is_activation = [&](const Value* input) { return !rewriter.is_weight(input); };
+  // A scale that is broadcast to a dynamic shape is no weight itself.
+  const auto is_activation = [&](Value* input) { return !rewriter.is_weight(chain_of(input).base); };
   if (!node.as<Pointwise>() || std::ranges::count_if(node.inputs, is_activation) != 1) return nullptr;
   const Node& kernel = *chain_of(*std::ranges::find_if(node.inputs, is_activation)).base->producer;
   if (!epilogue_of(kernel.op) || bit_width(kernel.inputs[0]->type) != 8) return nullptr;
