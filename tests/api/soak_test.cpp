@@ -1,6 +1,7 @@
 #include <malloc.h>
 
 #include <atomic>
+#include <barrier>
 #include <cstdlib>
 #include <iostream>
 #include <random>
@@ -13,6 +14,7 @@ namespace {
 
 TENON_SUITE(Soak, Target::cpu, Target::cuda);
 
+/// Exact only with GLIBC_TUNABLES=glibc.malloc.tcache_count=0, since blocks that threads keep count as used.
 int64_t heap_bytes() {
   const struct mallinfo2 heap = mallinfo2();
   return static_cast<int64_t>(heap.uordblks + heap.hblkhd);
@@ -22,9 +24,10 @@ TEST_P(Soak, EveryAnswerIsOfTheOldWeightsOrTheNewAndMemoryStaysFlat) {
   constexpr int kThreads = 16;
   constexpr int kShapes = 80;  // More than a context keeps.
   constexpr int kRunsPerRefit = 50;
-  constexpr int kRunsToSettle = 100'000;
+  constexpr int kStages = 10;
+  constexpr int kRunsToFillCaches = 1000;
   const char* const requested = std::getenv("TENON_SOAK_RUNS");
-  const int64_t total = requested != nullptr ? std::stoll(requested) : 800;
+  const int64_t runs_per_stage = (requested != nullptr ? std::stoll(requested) : 800) / kThreads / kStages;
 
   const std::array networks = {mlp_network(1), mlp_network(2)};
   std::array references = {build(networks[0]).create_context(), build(networks[1]).create_context()};
@@ -40,15 +43,16 @@ TEST_P(Soak, EveryAnswerIsOfTheOldWeightsOrTheNewAndMemoryStaysFlat) {
       [](const DebugTensor& tensor) { EXPECT_EQ(tensor.values().shape(), tensor.shape); });
   std::atomic<int64_t> started = 0;
   std::array<std::atomic<int64_t>, 2> matches{};
-  std::atomic<int64_t> settled_bytes = 0;
-  std::atomic<int64_t> final_bytes = 0;
+  // Measured while all threads wait, so that each has done its share.
+  Dims heap;
+  heap.reserve(kStages);
+  std::barrier stage_end(kThreads, [&]() noexcept { heap.push_back(heap_bytes()); });
   const auto work = [&](unsigned seed) {
     std::mt19937 random(seed);
     Context context = engine.create_context();
     Refitter refitter = engine.create_refitter();
-    for (int64_t run = 0; (run = started++) < total && !HasFailure();) {
-      if (run == kRunsToSettle) settled_bytes = heap_bytes();
-      if (run == total - kRunsPerRefit * kThreads) final_bytes = heap_bytes();
+    for (int64_t done = 1; done <= kStages * runs_per_stage; ++done) {
+      const int64_t run = started++;
       if (run % kRunsPerRefit == 0) {
         refitter.set_weights(networks[run / kRunsPerRefit % 2]);
         refitter.refit();
@@ -63,8 +67,9 @@ TEST_P(Soak, EveryAnswerIsOfTheOldWeightsOrTheNewAndMemoryStaysFlat) {
       const size_t shape = random() % kShapes;
       const Tensor y = context.run(inputs[shape]).at("y");
       const int weights = are_close(y, answers[shape][0]) ? 0 : 1;
-      ASSERT_TRUE(weights == 0 || are_close(y, answers[shape][1])) << "run " << run;
+      EXPECT_TRUE(weights == 0 || are_close(y, answers[shape][1])) << "run " << run;
       ++matches[weights];
+      if (done % runs_per_stage == 0) stage_end.arrive_and_wait();
     }
   };
   {
@@ -73,15 +78,13 @@ TEST_P(Soak, EveryAnswerIsOfTheOldWeightsOrTheNewAndMemoryStaysFlat) {
   }
 
   const DebugListenerRuntimeSnapshot heard = listener.runtime_snapshot();
-  EXPECT_EQ(matches[0] + matches[1], total);
   EXPECT_GT(std::min(matches[0].load(), matches[1].load()), 0);
   EXPECT_EQ(heard.failure_count, 0);
   EXPECT_EQ(heard.attach_count, heard.detach_count);
-  if (total < 2 * kRunsToSettle) return;
-  EXPECT_LT(final_bytes, settled_bytes + settled_bytes / 20);
+  if (runs_per_stage < kRunsToFillCaches) return;
+  EXPECT_LT(heap.back(), heap.front() + heap.front() / 20);
   std::cout << matches[0] << " and " << matches[1] << " answers of each set of weights, "
-            << heard.invocation_count << " tensors heard; the heap went from " << settled_bytes << " to "
-            << final_bytes << " bytes\n";
+            << heard.invocation_count << " tensors heard; heap bytes by stage: " << to_string(heap) << "\n";
 }
 
 }  // namespace
