@@ -32,10 +32,12 @@ def programs(tmp_path_factory: pytest.TempPathFactory) -> Path:
         "onnxruntime",
         "huggingface_hub",
         "tokenizers",
+        "--requirement",
+        ROOT / "bindings/python/tests/requirements.txt",
         "--constraint",
         ROOT / "requirements.txt",
     )
-    output_of(folder / "environment/bin/pip", "install", wheel, *needed)
+    output_of(folder / "environment/bin/pip", "install", "--no-compile", f"{wheel}[serve]", *needed)
     return folder / "environment/bin"
 
 
@@ -52,7 +54,8 @@ def test_the_command_is_included(programs: Path) -> None:
 
 
 def test_the_stubs_describe_the_package_and_its_users(programs: Path) -> None:
-    users = ROOT / "examples/search_sentences.py", ROOT / "benchmarks/calls", ROOT / "bindings/python/tests"
+    examples = ROOT / "examples/search_sentences.py", ROOT / "examples/embed_dataset.py"
+    users = *examples, ROOT / "benchmarks/calls", ROOT / "bindings/python/tests"
     mypy = (
         sys.executable,
         "-m",

@@ -1,0 +1,1 @@
+"""Serves engines over the Open Inference Protocol, on Ray Serve."""
