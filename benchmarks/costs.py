@@ -65,6 +65,8 @@ class CostsRow(Row):
     def refit(self) -> None:
         session = self.sessions["refittable"]
         session.copy_weights()
+        # It also builds the kernels that validate weights.
+        self.costs["An engine's first refit from device memory (ms)"] = runtime.once_ms(session.refit)
         time = self.median_ms(session.refit)
         self.expect_small(self.error_of(self.runtimes["refittable"]))
         self.costs["Refit of every weight from device memory (ms)"] = time

@@ -42,6 +42,7 @@ void optimize(Graph& graph, const Options& options) {
   run({shuffle_as_gather});
   run({norm_as_copy});
   narrow_storage(graph, options);
+  if (options.storage_type != DataType::float32) run({drop_plain_copy, simplify_views});
   run({share_common_nodes()});
   fold_norms(graph, options);
   pack_rows(graph, options);

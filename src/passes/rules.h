@@ -76,6 +76,8 @@ Value* fuse_dequantization(Rewriter& rewriter, Node& node);
 
 /// Stores float32 tensors in Options::storage_type where that is safe.
 void narrow_storage(Graph& graph, const Options& options);
+/// Removes a conversion whose two sides have come to be stored alike, which would hide a cache.
+Value* drop_plain_copy(Rewriter& rewriter, Node& node);
 
 /// With Options::folds_norms, removes each Norm that lies between 16-bit MatMuls; see folded_norm.h.
 void fold_norms(Graph& graph, const Options& options);

@@ -19,6 +19,13 @@ TEST(Storage, NarrowsBetweenPorts) {
   }
 }
 
+TEST(Storage, ReadsAnInputThatIsAlreadyNarrow) {
+  const auto build = [](Net& b) {
+    return b.linear(b.cast(b.input("x", DataType::float16, {b.n, 4}), DataType::float32), 6);
+  };
+  EXPECT_EQ(rewrite(build, kHalf).kernels, "matmul");
+}
+
 TEST(Storage, MovesAResidualOfAnotherTypeIntoTheTail) {
   const auto build = [](Net& b) {
     Value* hidden = b.linear(b.floats({b.n, 4}), 4);
