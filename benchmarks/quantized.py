@@ -111,7 +111,8 @@ def main() -> None:
     given = parser.parse_args()
 
     def tenon(command: str, model: Path, *options: str | Path) -> str:
-        precision = ["--precision", "fp16"] if given.backend == "cuda" else ["--threads", "1"]
+        on_gpu = ["--precision", "fp16"] if command == "build" else []
+        precision = on_gpu if given.backend == "cuda" else ["--threads", "1"]
         arguments = [
             BUILD / "bin/tenon",
             command,
