@@ -102,6 +102,8 @@ Extent Builder::broadcast_extent(const Extent& a, const Extent& b, Extent& condi
   // and with it every later pattern. The price: an extent of 1 with such an empty slice is refused.
   for (const auto& [longer, shorter] : {std::pair(a, b), std::pair(b, a)}) {
     if (result == a || result == b || is_less(longer, shorter) != 0) continue;
+    // One that always falls short, like x[1:], is no such slice.
+    if (is_less(shorter, max(longer, 1)) == 1) continue;
     result = longer;
     condition = max(is_equal(a, b), is_equal(shorter, 1));
   }

@@ -87,6 +87,12 @@ TEST_F(Building, AWindowGivesNoNegativeExtent) {
   EXPECT_FALSE(meets_requirements({0, 4}));
 }
 
+TEST_F(Building, OneElementBroadcastsAgainstItsEmptyRest) {
+  b.apply(ScalarOp::add, {floats({max(n - 1, 0)}), floats({n})});
+  EXPECT_TRUE(meets_requirements({1, 1}));
+  EXPECT_FALSE(meets_requirements({3, 1}));
+}
+
 TEST_F(Building, RefusesWhatCanNeverHold) {
   try {
     b.apply(ScalarOp::add, {floats({n, 3}), floats({4})});
